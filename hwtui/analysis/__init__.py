@@ -1,0 +1,1 @@
+"""Statistics and judgement of a session. No I/O and no clock."""

@@ -1,0 +1,106 @@
+"""Starts helper processes that cannot outlive hwtui and that the working directory cannot confuse."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+_LIFELINE_VARIABLE = "HWTUI_LIFELINE_FD"
+
+# `python -c` puts the working directory first on the path, where a `torch.py` or `random.py` would win.
+_BOOTSTRAP = """\
+import sys
+sys.path[:] = [entry for entry in sys.path if entry] + [sys.argv.pop(1)]
+from hwtui.processes import run_helper
+run_helper()
+"""
+
+
+class Helper:
+    """Runs `module.main()` in a new interpreter that leads its own process group.
+
+    It reads `stdin` and writes `stdout` and `stderr`, each a file descriptor or a `subprocess` constant.
+    """
+
+    def __init__(
+        self,
+        module: str,
+        arguments: Sequence[str] = (),
+        *,
+        stdin: int = subprocess.DEVNULL,
+        stdout: int = subprocess.DEVNULL,
+        stderr: int = subprocess.DEVNULL,
+        environment: dict[str, str] | None = None,
+    ) -> None:
+        watched, self._lifeline = os.pipe()
+        package_parent = str(Path(__file__).parent.parent)
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _BOOTSTRAP, package_parent, module, *arguments],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                env={**os.environ, **(environment or {}), _LIFELINE_VARIABLE: str(watched)},
+                pass_fds=[watched] if os.name == "posix" else [],
+                start_new_session=True,
+            )
+        finally:
+            os.close(watched)
+
+    def exit_code(self) -> int | None:
+        return self.process.poll()
+
+    def kill(self) -> None:
+        """Ends it and whatever it started. One that is stuck in the kernel is not waited for."""
+        if self._lifeline < 0:
+            return
+        kill_group(self.process.pid)
+        os.close(self._lifeline)
+        self._lifeline = -1
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(1)
+
+
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
+
+
+def die_with_writer(lifeline: int) -> None:
+    """Has the kernel kill this process group when the pipe's other end closes.
+
+    Unlike a watcher thread this needs no GIL, and unlike PR_SET_PDEATHSIG it follows the whole
+    of hwtui, not the thread or fork server that happened to start this process.
+    """
+    if sys.platform == "win32":
+        return
+    import fcntl
+    import select
+
+    os.set_inheritable(lifeline, False)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    if sys.platform == "linux":
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
+    if select.select([lifeline], [], [], 0)[0]:  # it closed before the signal was armed
+        kill_group(os.getpgrp())
+
+
+def take_stdout() -> int:
+    """A private copy of standard output. Whatever libraries print from now on goes to standard error."""
+    private = os.dup(1)
+    os.dup2(2, 1)
+    return private
+
+
+def run_helper() -> None:
+    import importlib
+
+    die_with_writer(int(os.environ.pop(_LIFELINE_VARIABLE)))
+    importlib.import_module(sys.argv.pop(1)).main()

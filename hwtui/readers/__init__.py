@@ -1,0 +1,1 @@
+"""Saved sessions and other tools' logs, read into a session."""

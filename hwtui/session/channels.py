@@ -1,0 +1,120 @@
+"""The vocabulary of sensor readings, shared by live sensors, imported logs and the diagnosis."""
+
+import enum
+import math
+from typing import NamedTuple
+
+
+class Channel(NamedTuple):
+    """One kind of reading. A value outside `lowest..highest` is a sentinel or garbage."""
+
+    label: str
+    unit: str
+    lowest: float
+    highest: float
+
+
+# Below the all-ones value of a 32-bit counter, which drivers use for "no answer".
+_MAX_COUNT = 2**32 - 2
+
+CHANNELS: dict[str, Channel] = {
+    "clock_mhz": Channel("Clock", "MHz", 0, 20_000),
+    "clock_limit_mhz": Channel("Top clock in force", "MHz", 1, 20_000),
+    "mem_clock_mhz": Channel("Memory clock", "MHz", 0, 40_000),
+    "power_w": Channel("Power", "W", 0, 5_000),
+    "power_limit_w": Channel("Power limit", "W", 1, 5_000),
+    # The sensor that governs throttling: NVIDIA's core, AMD's hotspot (else edge), a CPU's package.
+    "temp_c": Channel("Temperature", "°C", -40, 150),
+    "edge_temp_c": Channel("Edge temperature", "°C", -40, 150),
+    "mem_temp_c": Channel("Memory temperature", "°C", -40, 150),
+    "temp_margin_c": Channel("Thermal margin", "°C", -60, 150),
+    "util_pct": Channel("Utilisation", "%", 0, 100),
+    "mem_util_pct": Channel("Memory activity", "%", 0, 100),
+    "mem_used_mib": Channel("Memory", "MiB", 0, 2**27),
+    "fan_pct": Channel("Fan", "%", 0, 200),
+    "processes": Channel("Compute processes", "", 0, 10_000),
+    "throttle": Channel("Throttle causes", "mask", 0, 2**16),
+    # The vendor's own bits that `Throttle` has no name for.
+    "throttle_unknown": Channel("Unknown throttle bits", "mask", 0, 2**64 - 2),
+    "pcie_gen": Channel("PCIe generation", "", 1, 10),
+    "pcie_width": Channel("PCIe width", "lanes", 1, 32),
+    "links_up": Channel("NVLink or xGMI links up", "", 0, 128),
+    "links_down": Channel("NVLink or xGMI links down", "", 0, 128),
+    "remap_pending": Channel("Row remap pending", "", 0, 1),
+    "remap_failed": Channel("Row remap failed", "", 0, 1),
+    # Counters hold history from before the session: only their differences mean anything.
+    "energy_j": Channel("Energy", "J", 0, 1e13),
+    "power_cap_s": Channel("Time at the power cap", "s", 0, 1e9),
+    "thermal_s": Channel("Time thermally throttled", "s", 0, 1e9),
+    "power_brake_s": Channel("Time under the power brake", "s", 0, 1e9),
+    "thermal_events": Channel("Thermal throttle events", "", 0, _MAX_COUNT),
+    "pcie_replays": Channel("PCIe replays", "", 0, _MAX_COUNT),
+    "link_errors": Channel("NVLink or xGMI errors", "", 0, _MAX_COUNT),
+    "ecc_corrected": Channel("Corrected ECC errors", "", 0, _MAX_COUNT),
+    "ecc_uncorrected": Channel("Uncorrected ECC errors", "", 0, _MAX_COUNT),
+    "remapped_rows": Channel("Remapped rows", "", 0, _MAX_COUNT),
+    # CPUs only, over the cores that hwtui may use. Other load leaves out hwtui and its children.
+    "other_load_cores": Channel("Other load", "cores", 0, 4_096),
+    "steal_pct": Channel("Steal time", "%", 0, 100),
+    "quota_throttled_pct": Channel("Periods throttled by the CPU quota", "%", 0, 100),
+}
+
+
+def plausible(channel: str, value: object) -> float | None:
+    """`value` if a real sensor could have read it, else None."""
+    if not isinstance(value, int | float) or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    limits = CHANNELS[channel]
+    return value + 0 if limits.lowest <= value <= limits.highest else None  # + 0 turns a bool into an int
+
+
+class Throttle(enum.IntFlag):
+    """Why a clock is held down, for every vendor. The values are stored in sessions: never renumber."""
+
+    POWER_CAP = 1
+    THERMAL = 2
+    HW_THERMAL = 4
+    HW_SLOWDOWN = 8
+    POWER_BRAKE = 16
+    CLOCK_SETTING = 32
+    SYNC_BOOST = 64
+    CURRENT_LIMIT = 128
+    BOARD_POLICY = 256
+    IDLE = 512
+    UNKNOWN = 1024
+
+
+HEAT = Throttle.THERMAL | Throttle.HW_THERMAL
+
+_NVML_REASONS = {
+    0x1: Throttle.IDLE,
+    0x2: Throttle.CLOCK_SETTING,
+    0x4: Throttle.POWER_CAP,
+    0x8: Throttle.HW_SLOWDOWN,
+    0x10: Throttle.SYNC_BOOST,
+    0x20: Throttle.THERMAL,
+    0x40: Throttle.HW_THERMAL,
+    0x80: Throttle.POWER_BRAKE,
+    0x100: Throttle.CLOCK_SETTING,
+    0x200: Throttle.BOARD_POLICY,
+    0x400: Throttle.BOARD_POLICY,
+}
+
+
+def translate_mask(mask: int, meanings: dict[int, Throttle]) -> tuple[int, int]:
+    """A vendor's mask as the `throttle` and `throttle_unknown` channels."""
+    causes = 0
+    for bits, cause in meanings.items():
+        if mask & bits:
+            causes |= cause.value
+            mask &= ~bits
+    return (causes | Throttle.UNKNOWN.value if mask else causes), mask
+
+
+def from_nvml_reasons(mask: int) -> tuple[int, int]:
+    """NVML's clock event reasons, which `nvidia-smi` logs also carry."""
+    return translate_mask(mask, _NVML_REASONS)
+
+
+def throttle_names(mask: int) -> list[str]:
+    return [name.lower().replace("_", "-") for name, cause in Throttle.__members__.items() if mask & cause]

@@ -1,0 +1,153 @@
+"""The events that build a session. A live run, a journal and a replay all go through `apply`."""
+
+from msgspec import Struct, structs
+
+from hwtui.session.record import (
+    Amount,
+    Columns,
+    Device,
+    Ending,
+    Incident,
+    Machine,
+    Milliseconds,
+    Prepared,
+    Result,
+    Seconds,
+    SensorLog,
+    Session,
+    Status,
+)
+
+UNFINISHED = "had not finished when the session was saved"
+
+
+class Described(Struct, tag=True):
+    """The machine and all of its devices; a later description replaces an earlier one."""
+
+    machine: Machine
+    devices: list[Device]
+
+
+class Planned(Struct, tag=True):
+    """Rows that are yet to run. Later events name them by their index in `Session.results`."""
+
+    results: list[Result]
+
+
+class Began(Struct, tag=True):
+    index: int
+    t_s: Seconds
+
+
+class Built(Struct, tag=True):
+    index: int
+    prepared: Prepared
+
+
+class Stepped(Struct, tag=True):
+    index: int
+    warmup: bool
+    end_s: list[Seconds]
+    ms: list[Milliseconds]
+    phase_ms: dict[str, list[Amount]] = {}
+
+
+class Progressed(Struct, tag=True):
+    """Running totals, sent as they change so that a crash does not lose them."""
+
+    index: int
+    peak_memory_mib: float | None
+    checks: int
+
+
+class Ended(Struct, tag=True):
+    index: int
+    t_s: Seconds
+    status: Status
+    reason: str | None = None
+    log: str = ""
+
+
+class Sampled(Struct, tag=True):
+    """Rows for one device's `SensorLog`. A channel that is left out has no reading in them."""
+
+    device: str
+    t_s: list[Seconds]
+    columns: Columns
+
+
+class Noticed(Struct, tag=True):
+    incident: Incident
+
+
+class Closed(Struct, tag=True):
+    t_s: Seconds
+    ending: Ending
+
+
+Event = Described | Planned | Began | Built | Stepped | Progressed | Ended | Sampled | Noticed | Closed
+
+
+def apply(session: Session, event: Event) -> None:
+    match event:
+        case Sampled():
+            _add_samples(session, event)
+        case Stepped():
+            _add_steps(session.results[event.index], event)
+            _reach(session, event.end_s[-1])
+        case Described():
+            session.machine, session.devices = event.machine, event.devices
+        case Planned():
+            session.results.extend(event.results)
+            session.ending = "unfinished"
+        case Began():
+            result = session.results[event.index]
+            result.started_s, result.reason = event.t_s, UNFINISHED
+            _reach(session, event.t_s)
+        case Built():
+            for name, value in structs.asdict(event.prepared).items():
+                setattr(session.results[event.index], name, value)
+        case Progressed():
+            result = session.results[event.index]
+            result.peak_memory_mib, result.checks = event.peak_memory_mib, event.checks
+        case Ended():
+            result = session.results[event.index]
+            result.ended_s, result.status = event.t_s, event.status
+            result.reason, result.log = event.reason, event.log
+            _reach(session, event.t_s)
+        case Noticed():
+            session.incidents.append(event.incident)
+            _reach(session, event.incident.t_s)
+        case Closed():
+            session.ending = event.ending
+            _reach(session, event.t_s)
+
+
+def _reach(session: Session, t_s: float) -> None:
+    session.duration_s = max(session.duration_s, t_s)
+
+
+def _add_steps(result: Result, event: Stepped) -> None:
+    if event.warmup:
+        result.warmup_ms += event.ms
+        result.warmup_end_s += event.end_s
+        return
+    result.step_ms += event.ms
+    result.step_end_s += event.end_s
+    for phase, times in event.phase_ms.items():
+        result.phase_ms.setdefault(phase, []).extend(times)
+
+
+def _add_samples(session: Session, event: Sampled) -> None:
+    log = session.sensor_log(event.device)
+    if log is None:
+        log = SensorLog(device=event.device)
+        session.sensors.append(log)
+    for channel in event.columns:
+        if channel not in log.columns:
+            log.columns[channel] = [None] * len(log.t_s)
+    blank = [None] * len(event.t_s)
+    for channel, column in log.columns.items():
+        column.extend(event.columns.get(channel, blank))
+    log.t_s += event.t_s
+    _reach(session, event.t_s[-1])

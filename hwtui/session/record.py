@@ -1,0 +1,293 @@
+"""The session: everything measured, and what was concluded from it.
+
+Every time is in seconds since the session began. A missing value is None, never zero.
+These classes are the stored format: add fields with defaults, and rename or remove nothing.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+FORMAT = "hwtui-session"
+VERSION = 1
+
+# Bounded, so that no file can make the arithmetic overflow.
+Seconds = Annotated[float, Meta(ge=-1e10, le=1e10)]
+Milliseconds = Annotated[float, Meta(ge=1e-9, le=1e13)]
+Amount = Annotated[float, Meta(ge=0, le=1e30)]
+
+Verdict = Literal["pass", "warn", "fail", "unknown"]
+Severity = Literal["info", "warn", "fail"]
+Status = Literal["ok", "failed", "skipped", "interrupted"]
+Isolation = Literal["process", "thread"]
+Origin = Literal["run", "soak", "watch", "import"]
+# "unfinished" is a session that was saved while it ran, or recovered from its journal.
+Ending = Literal["complete", "quit", "signal", "unfinished"]
+FindingKind = Literal[
+    "below-expected",
+    "clock-limited",
+    "contention",
+    "device-lost",
+    "gpu-unusable",
+    "host-bound",
+    "hw-slowdown",
+    "link",
+    "memory-errors",
+    "outlier",
+    "power-cap",
+    "slowdown",
+    "still-heating",
+    "thermal",
+    "unstable",
+    "wrong-result",
+]
+IncidentKind = Literal["device-lost", "gpu-unusable", "sensor-gap", "stopped-hot", "wrong-result", "xid"]
+Columns = dict[str, list[int | float | None]]
+
+
+class Settings(Struct, kw_only=True):
+    """What the user asked for. None is automatic."""
+
+    what: list[str] = []
+    device: str | None = None
+    warmup: int | None = None
+    steps: int | None = None
+    seconds: float | None = None
+    batch_size: int | None = None
+    precision: str | None = None
+    threads: int | None = None
+    max_std: float = 5.0
+    max_sem: float = 1.0
+    timeout: float = 300.0
+    isolation: Isolation = "process"
+    strict: bool = False
+    accept: list[str] = []
+    expect_gpus: int | None = None
+    stop_at_c: float | None = None
+
+
+class Problem(Struct, kw_only=True):
+    """Something wrong with the machine's set-up, and how to mend it."""
+
+    cause: str
+    fix: str
+
+
+class Machine(Struct, kw_only=True):
+    hostname: str | None = None
+    os: str | None = None
+    cpu: str | None = None
+    cores: int | None = None
+    # After affinity and the cgroup quota.
+    usable_cores: int | None = None
+    memory_mib: float | None = None
+    # Python, hwtui, torch, cuda, rocm, drivers and libraries.
+    versions: dict[str, str] = {}
+    # Only the variables that change what is measured, such as device masks.
+    environment: dict[str, str] = {}
+    problems: list[Problem] = []
+
+
+class Limits(Struct, kw_only=True):
+    """What a device says of itself. Each temperature is where that sensor starts the throttling."""
+
+    clock_mhz: float | None = None
+    mem_clock_mhz: float | None = None
+    power_default_w: float | None = None
+    temp_c: float | None = None
+    edge_temp_c: float | None = None
+    mem_temp_c: float | None = None
+    shutdown_c: float | None = None
+    pcie_gen: int | None = None
+    pcie_width: int | None = None
+    quota_cores: float | None = None
+
+
+class Device(Struct, kw_only=True):
+    """`id` is "cpu", torch's "cuda:N", or "gpu:N" for a GPU that only the driver or a log numbered."""
+
+    id: str
+    name: str
+    vendor: str | None = None
+    uuid: str | None = None
+    # As in sysfs: "0000:0c:00.0".
+    pci: str | None = None
+    memory_mib: float | None = None
+    integrated: bool = False
+    # Compute capability or gfx target, and the SM or CU count, as torch reports them.
+    architecture: str | None = None
+    units: int | None = None
+    limits: Limits = field(default_factory=Limits)
+    # Channel name to the reason why it has no readings.
+    missing: dict[str, str] = {}
+    notes: list[str] = []
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.id == "cpu"
+
+
+class SensorLog(Struct, kw_only=True):
+    """A table of one device's readings: a column per channel, each as long as `t_s`, which never falls.
+
+    A row is the state at that time, so a reading that is polled less often repeats in between.
+    """
+
+    device: str
+    t_s: list[Seconds] = []
+    columns: Columns = {}
+    # Rows before this time were thinned.
+    thinned_until_s: Seconds | None = None
+
+
+class Incident(Struct, kw_only=True):
+    """Something that happened at one moment, as raw evidence for the findings."""
+
+    kind: IncidentKind
+    device: str | None
+    t_s: Seconds
+    detail: str
+    advice: str | None = None
+    # The Xid, or the count of wrong values.
+    code: int | None = None
+    end_s: Seconds | None = None
+
+
+class Prepared(Struct, kw_only=True):
+    """What is known of a workload once it has been built on its device."""
+
+    # In the numerator of the result's unit: TFLOP, GB, samples or steps.
+    work_per_step: Amount | None = None
+    flops_per_step: Amount | None = None
+    bytes_per_step: Amount | None = None
+    calls_per_step: int = 1
+    parameters: int | None = None
+    batch_size: Annotated[int, Meta(ge=1)] | None = None
+    precision: str | None = None
+    emulated: bool = False
+    shape: str | None = None
+    threads: int | None = None
+    notes: list[str] = []
+
+
+class Result(Prepared, kw_only=True):
+    """One workload on one device. Until it ends it reads as interrupted, so a snapshot is always true."""
+
+    workload: str
+    device: str
+    unit: str
+    status: Status = "interrupted"
+    reason: str | None = "not started"
+    isolation: Isolation | None = None
+    launch_bound: bool = False
+    started_s: Seconds | None = None
+    ended_s: Seconds | None = None
+
+    # Derived from the steps by `hwtui.analysis`.
+    steps: int = 0
+    perf: float | None = None
+    burst_perf: float | None = None
+    mean_ms: float | None = None
+    median_ms: float | None = None
+    min_ms: float | None = None
+    per_sample_ms: float | None = None
+    std_pct: float | None = None
+    sem_pct: float | None = None
+    ci95_pct: float | None = None
+    drift_pct: float | None = None
+    stable: bool | None = None
+    # Each limit that was passed, in words.
+    instability: list[str] = []
+    phase_mean_ms: dict[str, float] = {}
+    mean_power_w: float | None = None
+    energy_j: float | None = None
+    work_per_joule: float | None = None
+
+    peak_memory_mib: float | None = None
+    # How often the output was checked for wrong values.
+    checks: int = 0
+    log: str = ""
+
+    warmup_ms: list[Milliseconds] = []
+    warmup_end_s: list[Seconds] = []
+    step_ms: list[Milliseconds] = []
+    step_end_s: list[Seconds] = []
+    # Parts of each measured step, such as forward, backward and optimizer.
+    phase_ms: dict[str, list[Amount]] = {}
+    # Steps before this time were thinned; the statistics above still cover them all.
+    thinned_until_s: Seconds | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.started_s is not None and self.ended_s is None
+
+
+class Finding(Struct, kw_only=True):
+    kind: FindingKind
+    severity: Severity
+    device: str | None
+    onset_s: Seconds | None
+    message: str
+    advice: str
+    # None while it lasts.
+    end_s: Seconds | None = None
+    cost_pct: float | None = None
+    workload: str | None = None
+    # Demoted to "info" by --accept.
+    accepted: bool = False
+
+
+class Source(Struct, kw_only=True):
+    """A file that an imported session was read from."""
+
+    name: str
+    format: str
+    rows: int
+    # The file's column name to the channel that it became.
+    used: dict[str, str] = {}
+    ignored: list[str] = []
+    notes: list[str] = []
+
+
+class Session(Struct, kw_only=True):
+    format: Literal["hwtui-session"]
+    version: int
+    verdict: Verdict = "unknown"
+    verdict_reason: str = ""
+    origin: Origin = "run"
+    ending: Ending = "unfinished"
+    # ISO 8601.
+    started_at: str | None = None
+    duration_s: Seconds = 0.0
+    settings: Settings = field(default_factory=Settings)
+    machine: Machine = field(default_factory=Machine)
+    devices: list[Device] = []
+    findings: list[Finding] = []
+    # What could not be checked, and why: a pass never covers these.
+    unchecked: list[str] = []
+    sources: list[Source] = []
+    incidents: list[Incident] = []
+    results: list[Result] = []
+    sensors: list[SensorLog] = []
+
+    def device(self, device_id: str) -> Device | None:
+        return next((device for device in self.devices if device.id == device_id), None)
+
+    def sensor_log(self, device_id: str) -> SensorLog | None:
+        return next((log for log in self.sensors if log.device == device_id), None)
+
+    @property
+    def thinned(self) -> bool:
+        return any(log.thinned_until_s is not None for log in self.sensors) or any(
+            result.thinned_until_s is not None for result in self.results
+        )
+
+
+def new_session(origin: Origin, settings: Settings | None = None, started_at: str | None = None) -> Session:
+    return Session(
+        format="hwtui-session",
+        version=VERSION,
+        origin=origin,
+        settings=settings or Settings(),
+        started_at=started_at,
+    )

@@ -1,0 +1,38 @@
+"""How times, rates and foreign names are spelled wherever a person reads them."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def clock_time(seconds: float) -> str:
+    """84 is "1:24", and 3724 is "1:02:04"."""
+    minutes, second = divmod(int(max(seconds, 0)), 60)
+    hour, minute = divmod(minutes, 60)
+    return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    """About `digits` significant digits, without an exponent where one can be avoided."""
+    if value is None:
+        return "-"
+    size = abs(value)
+    if size == 0:
+        return "0"
+    if not 1e-5 <= size < 1e9:
+        return f"{value:.2e}"
+    exponent = int(f"{size:.{digits - 1}e}".partition("e")[2])
+    return f"{value:.{max(0, digits - 1 - exponent)}f}"
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.{2 if value < 10 else 1}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """One line with no terminal escapes, for names that come from logs and users' workloads."""
+    return _CONTROL.sub(" ", text)

@@ -1,0 +1,1 @@
+"""Sensors: one module per source, polled by a process that never imports torch."""
