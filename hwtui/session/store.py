@@ -1,0 +1,103 @@
+"""Sessions as JSON: reading, validating, the schema, and writing atomically."""
+
+import contextlib
+import itertools
+import operator
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hwtui.session.channels import CHANNELS, plausible
+from hwtui.session.errors import InputError
+from hwtui.session.record import FORMAT, VERSION, Columns, Session
+
+
+class _Envelope(msgspec.Struct):
+    format: object = None
+    version: object = None
+
+
+def encode(session: Session) -> bytes:
+    """Strict JSON: msgspec writes null for NaN and infinity."""
+    return msgspec.json.encode(session) + b"\n"
+
+
+def decode(data: bytes | msgspec.Raw, name: str) -> Session:
+    """The session in `data`. `name` is the file's, for the error message."""
+    try:
+        envelope = msgspec.json.decode(data, type=_Envelope)
+        if envelope.format != FORMAT:
+            raise InputError(f'{name} is JSON but not a session: its "format" is not "{FORMAT}"')
+        if isinstance(envelope.version, int) and envelope.version > VERSION:
+            raise InputError(
+                f"{name} is a version {envelope.version} session, and this hwtui reads up to "
+                f"version {VERSION}: upgrade hwtui"
+            )
+        session = msgspec.json.decode(data, type=Session)
+        _check_consistent(session)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InputError(f"{name} is a damaged session: {error}") from None
+    return session
+
+
+def _check_consistent(session: Session) -> None:
+    if session.version < 1:
+        raise ValueError(f"there is no version {session.version}")
+    for result in session.results:
+        check_table(f"steps of {result.workload}", result.step_end_s, result.step_ms, *result.phase_ms.values())
+        check_table(f"warm-up steps of {result.workload}", result.warmup_end_s, result.warmup_ms)
+    for log in session.sensors:
+        check_table(f"readings of {log.device}", log.t_s, *log.columns.values())
+        check_readings(log.columns)
+
+
+def check_table(what: str, times: list[float], *columns: list[Any]) -> None:
+    if any(len(column) != len(times) for column in columns):
+        raise ValueError(f"the {what} and their times differ in length")
+    if any(map(operator.gt, times, itertools.islice(times, 1, None))):
+        raise ValueError(f"the times of the {what} run backwards")
+
+
+def check_readings(columns: Columns) -> None:
+    for name in columns.keys() & CHANNELS.keys():
+        for value in set(columns[name]):
+            if value is not None and (
+                plausible(name, value) is None or (CHANNELS[name].unit == "mask" and isinstance(value, float))
+            ):
+                raise ValueError(f"{value} is not a possible reading of {name}")
+
+
+def schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Session)}
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old file or the whole new one, also after a power cut."""
+    if path.exists() and not path.is_file():  # /dev/null or a named pipe must not be replaced
+        path.write_bytes(data)
+        return
+    target = path.resolve()
+    temporary = target.with_name(f".hwtui-{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Makes a new name durable, where the platform and the file system allow it."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
