@@ -126,7 +126,10 @@ class StepStatistics:
 
     def _batch_means(self, totals: list[float], batches: int) -> list[float]:
         edges = [len(self._blocks) * batch // batches for batch in range(batches + 1)]
-        return [(totals[end] - totals[start]) / ((end - start) * self._block_size) for start, end in pairwise(edges)]
+        return [
+            (totals[end] - totals[start]) / ((end - start) * self._block_size)
+            for start, end in pairwise(edges)
+        ]
 
 
 def _half_width(batch_means: list[float]) -> float:

@@ -7,6 +7,8 @@ from hwtui.session.record import (
     Columns,
     Device,
     Ending,
+    Figures,
+    Finding,
     Incident,
     Machine,
     Milliseconds,
@@ -80,12 +82,21 @@ class Noticed(Struct, tag=True):
     incident: Incident
 
 
+class Judged(Struct, tag=True):
+    """Conclusions, journalled once thinning means that they cannot be drawn again from the raw data."""
+
+    findings: list[Finding]
+    figures: dict[int, Figures]
+
+
 class Closed(Struct, tag=True):
     t_s: Seconds
     ending: Ending
 
 
-Event = Described | Planned | Began | Built | Stepped | Progressed | Ended | Sampled | Noticed | Closed
+Event = (
+    Described | Planned | Began | Built | Stepped | Progressed | Ended | Sampled | Noticed | Judged | Closed
+)
 
 
 def apply(session: Session, event: Event) -> None:
@@ -105,8 +116,11 @@ def apply(session: Session, event: Event) -> None:
             result.started_s, result.reason = event.t_s, UNFINISHED
             _reach(session, event.t_s)
         case Built():
-            for name, value in structs.asdict(event.prepared).items():
-                setattr(session.results[event.index], name, value)
+            _overwrite(session.results[event.index], event.prepared)
+        case Judged():
+            session.findings = event.findings
+            for index, figures in event.figures.items():
+                _overwrite(session.results[index], figures)
         case Progressed():
             result = session.results[event.index]
             result.peak_memory_mib, result.checks = event.peak_memory_mib, event.checks
@@ -121,6 +135,11 @@ def apply(session: Session, event: Event) -> None:
         case Closed():
             session.ending = event.ending
             _reach(session, event.t_s)
+
+
+def _overwrite(result: Result, part: Prepared) -> None:
+    for name, value in structs.asdict(part).items():
+        setattr(result, name, value)
 
 
 def _reach(session: Session, t_s: float) -> None:

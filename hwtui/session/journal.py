@@ -11,7 +11,7 @@ import msgspec
 
 from hwtui.session import store
 from hwtui.session.errors import InputError
-from hwtui.session.events import Event, Sampled, Stepped, apply
+from hwtui.session.events import Event, Judged, Sampled, Stepped, apply
 from hwtui.session.record import Session
 
 MAGIC = b'{"format":"hwtui-journal"'
@@ -43,6 +43,12 @@ class Journal:
             unwritten = unwritten[self._file.write(unwritten) :]
         os.fsync(self._file.fileno())
         self.path.stat()  # writing to a deleted file succeeds, but saves nothing
+
+    def restart(self, first_line: bytes) -> None:
+        """Replaces everything so far by a newer snapshot, which keeps a night's journal small."""
+        store.write_atomically(self.path, first_line + b"\n")
+        self._file.close()
+        self._file = self.path.open("ab", buffering=0)
 
     def close(self) -> None:
         self._file.close()
@@ -78,7 +84,8 @@ def _sound_events(lines: Iterator[bytes], session: Session) -> Iterator[Event]:
 
 
 def _check_fits(event: Event, session: Session) -> None:
-    if hasattr(event, "index") and not 0 <= event.index < len(session.results):
+    indices = event.figures if isinstance(event, Judged) else [event.index] if hasattr(event, "index") else []
+    if not all(0 <= index < len(session.results) for index in indices):
         raise ValueError("no such result")
     if isinstance(event, Stepped):
         result = session.results[event.index]

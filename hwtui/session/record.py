@@ -170,7 +170,31 @@ class Prepared(Struct, kw_only=True):
     notes: list[str] = []
 
 
-class Result(Prepared, kw_only=True):
+class Figures(Prepared, kw_only=True):
+    """What `hwtui.analysis` derives from a result's steps and its device's readings."""
+
+    steps: int = 0
+    perf: float | None = None
+    burst_perf: float | None = None
+    mean_ms: float | None = None
+    median_ms: float | None = None
+    min_ms: float | None = None
+    per_sample_ms: float | None = None
+    std_pct: float | None = None
+    sem_pct: float | None = None
+    ci95_pct: float | None = None
+    drift_pct: float | None = None
+    drifting: bool = False
+    stable: bool | None = None
+    # Each limit that was passed, in words.
+    instability: list[str] = []
+    phase_mean_ms: dict[str, float] = {}
+    mean_power_w: float | None = None
+    energy_j: float | None = None
+    work_per_joule: float | None = None
+
+
+class Result(Figures, kw_only=True):
     """One workload on one device. Until it ends it reads as interrupted, so a snapshot is always true."""
 
     workload: str
@@ -183,26 +207,6 @@ class Result(Prepared, kw_only=True):
     started_s: Seconds | None = None
     ended_s: Seconds | None = None
 
-    # Derived from the steps by `hwtui.analysis`.
-    steps: int = 0
-    perf: float | None = None
-    burst_perf: float | None = None
-    mean_ms: float | None = None
-    median_ms: float | None = None
-    min_ms: float | None = None
-    per_sample_ms: float | None = None
-    std_pct: float | None = None
-    sem_pct: float | None = None
-    ci95_pct: float | None = None
-    drift_pct: float | None = None
-    stable: bool | None = None
-    # Each limit that was passed, in words.
-    instability: list[str] = []
-    phase_mean_ms: dict[str, float] = {}
-    mean_power_w: float | None = None
-    energy_j: float | None = None
-    work_per_joule: float | None = None
-
     peak_memory_mib: float | None = None
     # How often the output was checked for wrong values.
     checks: int = 0
@@ -214,7 +218,7 @@ class Result(Prepared, kw_only=True):
     step_end_s: list[Seconds] = []
     # Parts of each measured step, such as forward, backward and optimizer.
     phase_ms: dict[str, list[Amount]] = {}
-    # Steps before this time were thinned; the statistics above still cover them all.
+    # Steps before this time were thinned; the figures still cover them all.
     thinned_until_s: Seconds | None = None
 
     @property

@@ -47,7 +47,9 @@ def _check_consistent(session: Session) -> None:
     if session.version < 1:
         raise ValueError(f"there is no version {session.version}")
     for result in session.results:
-        check_table(f"steps of {result.workload}", result.step_end_s, result.step_ms, *result.phase_ms.values())
+        check_table(
+            f"steps of {result.workload}", result.step_end_s, result.step_ms, *result.phase_ms.values()
+        )
         check_table(f"warm-up steps of {result.workload}", result.warmup_end_s, result.warmup_ms)
     for log in session.sensors:
         check_table(f"readings of {log.device}", log.t_s, *log.columns.values())

@@ -1,0 +1,89 @@
+"""Derives one result's figures, as its steps and its device's readings arrive."""
+
+import math
+import statistics
+from bisect import bisect_left, bisect_right
+
+from hwtui.analysis.statistics import StepStatistics
+from hwtui.session.record import Result, SensorLog, Settings
+
+# A power-limited card runs fast for its first few steps, until its controller catches up.
+_BURST_STEPS = 3
+_BURST_WITHIN_STEPS = 50
+_BURST_MIN_GAIN_PCT = 3.0
+# The fastest of a few dozen triples is about 1.5 standard deviations fast by chance.
+_BURST_MIN_GAIN_STDS = 2.0
+
+# Drivers average power over about a second, so a shorter run would be given its neighbour's.
+_MIN_SECONDS_FOR_POWER = 1.0
+# A reading this long before a step still counts as taken under load; a pause is longer.
+_BETWEEN_STEPS_S = 0.05
+
+
+class FigureKeeper:
+    def __init__(self, result: Result, settings: Settings) -> None:
+        self._result = result
+        self._settings = settings
+        self._steps = StepStatistics()
+        self._phase_totals: dict[str, float] = {}
+        self._watts_total = 0.0
+        self._watts_count = 0
+        self._watts_until_s = -math.inf
+
+    def add(self, steps_ms: list[float], phase_ms: dict[str, list[float]]) -> None:
+        self._steps.add(steps_ms)
+        for phase, times in phase_ms.items():
+            self._phase_totals[phase] = self._phase_totals.get(phase, 0.0) + sum(times)
+
+    def update_steps(self, *, final: bool) -> None:
+        result, summary = self._result, self._steps.summary()
+        if summary is None:
+            return
+        result.steps, result.mean_ms, result.min_ms = summary.count, summary.mean_ms, summary.min_ms
+        result.std_pct, result.sem_pct, result.ci95_pct = summary.std_pct, summary.sem_pct, summary.ci95_pct
+        exact = final and result.thinned_until_s is None
+        result.median_ms = statistics.median(result.step_ms if exact else self._steps.even_sample())
+        result.phase_mean_ms = {phase: total / summary.count for phase, total in self._phase_totals.items()}
+        if result.batch_size:
+            result.per_sample_ms = summary.mean_ms / (result.batch_size * result.calls_per_step)
+
+        passed = summary.instability(self._settings.max_std, self._settings.max_sem)
+        result.stable = None if passed is None else not passed
+        result.instability = passed or []
+        result.drift_pct, result.drifting = summary.drift_pct, summary.drifts(self._settings.max_std)
+
+        if result.work_per_step is not None:
+            result.perf = result.work_per_step * 1e3 / summary.mean_ms
+            gain_pct = max(_BURST_MIN_GAIN_PCT, _BURST_MIN_GAIN_STDS * summary.std_pct)
+            burst_ms = _burst_ms(result)
+            differs = passed is not None and burst_ms * (1 + gain_pct / 100) < summary.mean_ms
+            result.burst_perf = result.work_per_step * 1e3 / burst_ms if differs else None
+
+    def update_power(self, log: SensorLog | None) -> None:
+        result = self._result
+        if log is None or "power_w" not in log.columns or result.mean_ms is None:
+            return
+        start_s = result.step_end_s[0] - result.step_ms[0] / 1e3
+        first = bisect_right(log.t_s, max(self._watts_until_s, start_s))
+        for row in range(first, bisect_right(log.t_s, result.step_end_s[-1])):
+            self._watts_until_s = t_s = log.t_s[row]
+            step = bisect_left(result.step_end_s, t_s)
+            watts = log.columns["power_w"][row]
+            if watts and t_s >= result.step_end_s[step] - result.step_ms[step] / 1e3 - _BETWEEN_STEPS_S:
+                self._watts_total += watts
+                self._watts_count += 1
+        seconds = result.mean_ms * result.steps / 1e3
+        if self._watts_count and seconds >= _MIN_SECONDS_FOR_POWER:
+            result.mean_power_w = self._watts_total / self._watts_count
+            result.energy_j = result.mean_power_w * seconds
+            result.work_per_joule = None if result.perf is None else result.perf / result.mean_power_w
+
+
+def _burst_ms(result: Result) -> float:
+    early = result.warmup_ms[:_BURST_WITHIN_STEPS]
+    if result.thinned_until_s is None:
+        early += result.step_ms[: _BURST_WITHIN_STEPS - len(early)]
+    starts = range(len(early) - _BURST_STEPS + 1)
+    return min(
+        (sum(early[start : start + _BURST_STEPS]) / _BURST_STEPS for start in starts), default=math.inf
+    )

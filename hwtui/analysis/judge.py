@@ -1,0 +1,93 @@
+"""Fills in everything derived in a session: figures, findings and the verdict."""
+
+import math
+
+from msgspec import structs
+
+from hwtui.analysis.diagnosis import Diagnosis
+from hwtui.analysis.figures import FigureKeeper
+from hwtui.analysis.findings import incident_findings, unstable_finding
+from hwtui.analysis.statistics import MIN_STEPS_TO_JUDGE
+from hwtui.analysis.verdict import decide
+from hwtui.session.events import Ended, Event, Stepped
+from hwtui.session.record import Finding, Session
+
+_SEVERITY_ORDER = ("fail", "warn", "info")
+
+
+class Judge:
+    """Follows a growing session at a cost per event that does not grow with it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._diagnosis = Diagnosis(session)
+        # By result index, until that result's last readings are in.
+        self._keepers: dict[int, FigureKeeper] = {}
+        self._stale: set[int] = set()
+
+    def observe(self, event: Event) -> None:
+        """Call it after the event has been applied to the session."""
+        if isinstance(event, Stepped) and not event.warmup:
+            self.count_steps(event.index, event.ms, event.phase_ms)
+        elif isinstance(event, Ended) and event.index in self._keepers:
+            self._stale.add(event.index)
+
+    def count_steps(self, index: int, steps_ms: list[float], phase_ms: dict[str, list[float]]) -> None:
+        if index not in self._keepers:
+            self._keepers[index] = FigureKeeper(self._session.results[index], self._session.settings)
+        self._keepers[index].add(steps_ms, phase_ms)
+        self._stale.add(index)
+
+    def update_figures(self, *, final: bool = False) -> None:
+        for index in self._stale:
+            self._keepers[index].update_steps(final=final or not self._session.results[index].running)
+        self._stale.clear()
+
+    def update(self, until_s: float, *, so_far: bool) -> None:
+        """Judges what happened up to `until_s`, by when every device's data should have arrived."""
+        session = self._session
+        self.update_figures(final=not so_far)
+        for index, keeper in list(self._keepers.items()):
+            result = session.results[index]
+            keeper.update_power(session.sensor_log(result.device))
+            if result.ended_s is not None and result.ended_s < until_s:
+                del self._keepers[index]
+
+        self._diagnosis.advance(until_s)
+        diagnosed = self._diagnosis.findings()
+        unstable = [
+            unstable_finding(result, diagnosed) for result in session.results if result.stable is False
+        ]
+        if not so_far:
+            session.unchecked = [*self._diagnosis.unchecked(), *_unjudged_results(session)]
+        findings = [*incident_findings(session), *diagnosed, *unstable]
+        _conclude(session, findings, saw_load=self._diagnosis.saw_load(), so_far=so_far)
+
+
+def judge(session: Session) -> None:
+    """Judges a whole session from its raw data. A thinned one keeps what was concluded while it was whole."""
+    if session.thinned:
+        # Only an idle session's verdict depends on load, and that is what its stored verdict says.
+        _conclude(session, session.findings, saw_load=session.verdict != "unknown", so_far=False)
+        return
+    whole = Judge(session)
+    for index, result in enumerate(session.results):
+        whole.count_steps(index, result.step_ms, result.phase_ms)
+    whole.update(math.inf, so_far=False)
+
+
+def _conclude(session: Session, findings: list[Finding], *, saw_load: bool, so_far: bool) -> None:
+    accepted = [
+        structs.replace(finding, severity="info", accepted=True)
+        if finding.kind in session.settings.accept
+        else finding
+        for finding in findings
+    ]
+    session.findings = sorted(accepted, key=lambda f: (_SEVERITY_ORDER.index(f.severity), f.onset_s or 0))
+    session.verdict, session.verdict_reason = decide(session, saw_load=saw_load, so_far=so_far)
+
+
+def _unjudged_results(session: Session) -> list[str]:
+    short = [result.workload for result in session.results if result.status == "ok" and result.stable is None]
+    names = ", ".join(dict.fromkeys(short))
+    return [f"Stability of {names}: fewer than {MIN_STEPS_TO_JUDGE} measured steps."] if short else []
