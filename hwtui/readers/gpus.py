@@ -1,0 +1,199 @@
+"""Which rows and columns of a table belong to which GPU."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hwtui.readers.cells import Floats, Integers, Labels
+from hwtui.readers.clock import Clock
+from hwtui.readers.table import Column, Table
+from hwtui.session.errors import InputError
+
+MOST_GPUS = 256
+_MOST_UNLABELLED_GPUS = 16
+_INDEX = re.compile(r"(?:gpu|cuda|card|nvidia|device)?[ :_#-]?(\d{1,4})(?:[.,]0+)?", re.ASCII | re.IGNORECASE)
+
+
+@dataclass
+class Gpu:
+    # None where the log does not number it.
+    index: int | None
+    rows: Integers
+    columns: list[Column]
+    # What the text columns say of it, by role.
+    labels: dict[str, str] = field(default_factory=dict)
+
+
+def find_gpus(table: Table, clock: Clock | None) -> list[Gpu]:
+    gpus = []
+    for index, columns in _column_groups(table):
+        for rows, role in _row_groups(table, columns, clock, numbered=index is not None):
+            labels = _labels(columns, rows)
+            numbered = _INDEX.fullmatch(labels.get("index", "")) if role == "index" else None
+            gpus.append(Gpu(int(numbered[1]) if numbered else index, rows, columns, labels))
+        if len(gpus) > MOST_GPUS:
+            raise InputError(f"{table.name} has more than {MOST_GPUS} GPUs: keep one machine's rows")
+    indices = [gpu.index for gpu in gpus if gpu.index is not None]
+    if len(set(indices)) < len(indices):
+        table.note("GPU numbers repeat, as on several machines, so the GPUs were numbered afresh.")
+        for gpu in gpus:
+            gpu.index = None
+    return gpus
+
+
+def _column_groups(table: Table) -> list[tuple[int | None, list[Column]]]:
+    """GPUs side by side have a number in their columns' names, or repeat the same names."""
+    columns = [column for column in table.columns if column.meaning.role != "time"]
+    if numbers := sorted({column.meaning.gpu for column in columns if column.meaning.gpu is not None}):
+        # Unnumbered readings are totals or the host's; step times go with the first GPU.
+        steps = table.with_role("step")
+        return [
+            (
+                number,
+                [c for c in columns if c.meaning.gpu == number] + (steps if number == numbers[0] else []),
+            )
+            for number in numbers
+        ]
+    repeats = Counter(column.name for column in columns)
+    copies = {repeats[column.name] for column in columns if column.meaning.is_measurement}
+    if len(copies) > 1:
+        return [(None, _nearest_namesakes(table, columns, repeats))]
+    count = max(copies, default=1)
+    groups: list[list[Column]] = [[] for _ in range(count)]
+    seen: dict[str, int] = defaultdict(int)
+    for column in columns:
+        for group in groups if repeats[column.name] != count else [groups[seen[column.name]]]:
+            group.append(column)
+        seen[column.name] += 1
+    if count > 1:
+        table.note(f"Each name occurs {count} times, which was read as {count} GPUs side by side.")
+    return [(None, group) for group in groups]
+
+
+def _nearest_namesakes(table: Table, columns: list[Column], repeats: Counter[str]) -> list[Column]:
+    """Where only some names repeat, a device's columns are those that stand together."""
+    centre = np.median(
+        [column.position for column in columns if repeats[column.name] == min(repeats.values())]
+    )
+    nearest: dict[str, Column] = {}
+    for column in sorted(columns, key=lambda column: abs(column.position - centre)):
+        if nearest.setdefault(column.name, column) is column and repeats[column.name] > 1:
+            table.note(
+                f"{column.name} occurs {repeats[column.name]} times; column {column.position + 1} was used."
+            )
+    return [column for column in columns if nearest[column.name] is column]
+
+
+def _row_groups(
+    table: Table, columns: list[Column], clock: Clock | None, numbered: bool
+) -> list[tuple[Integers, str | None]]:
+    """Each GPU's rows, and the role of the column that told them apart."""
+    every_row = np.arange(table.rows)
+    by_role = {column.meaning.role: column for column in reversed(columns) if _identifies(column, clock)}
+    role = next((role for role in ("index", "uuid", "pci", "serial") if role in by_role), None)
+    if role is None:
+        turns = None if numbered else _turns(table, columns, clock)
+        if turns is not None:
+            return [(rows, None) for rows in turns]
+        role = "name" if "name" in by_role else None
+    keys = np.zeros(table.rows)
+    for column in filter(None, [by_role.get("host"), by_role.get(role or "")]):
+        table.used[column.position] = "device"
+        keys = keys * 10_000 + column.values
+    if nameless := int(np.isnan(keys).sum()):
+        table.note(f"Rows dropped for naming no GPU: {nameless:,}.")
+    distinct = np.unique(keys[~np.isnan(keys)])[: MOST_GPUS + 1]
+    return [(every_row[keys == key], role) for key in distinct]
+
+
+def _identifies(column: Column, clock: Clock | None) -> bool:
+    if not isinstance(column.parser, Labels) or column.parser.overflowed:
+        return False
+    rows = len(column.values)
+    if 2 * np.isfinite(column.values).sum() <= rows:
+        return False
+    # "index" may count the rows. A different GPU in every row is possible only in a single snapshot.
+    if len(column.parser.texts) < rows or rows == 1:
+        return True
+    span = 0 if clock is None else np.nanmax(clock.seconds) - np.nanmin(clock.seconds)
+    return rows <= _MOST_UNLABELLED_GPUS * 4 and span <= rows / 4
+
+
+def _turns(table: Table, columns: list[Column], clock: Clock | None) -> list[Integers] | None:
+    """The rows of GPUs that take turns in a log that does not say which is which."""
+    slow = [
+        column.values
+        for column in columns
+        if column.meaning.role in ("temp_c", "hotspot", "mem_used_mib", "name")
+    ]
+    if clock is not None and table.rows >= 4:
+        bursts = _bursts(clock.seconds)
+        # In whole seconds, one GPU sampled twice a second looks just like two GPUs.
+        if bursts and (
+            (clock.seconds % 1 > 0).any() or any(_repeats(values, len(bursts)) for values in slow)
+        ):
+            table.note(
+                f"No column names the GPU; rows come {len(bursts)} at a time, and were read as that many GPUs."
+            )
+            if stray := table.rows - sum(map(len, bursts)):
+                table.note(f"Rows dropped for being outside a whole round of GPUs: {stray:,}.")
+            return bursts
+    for count in range(2, _MOST_UNLABELLED_GPUS + 1):
+        if any(_repeats(values, count) for values in slow):
+            count = _best_period(slow, count)
+            table.note(
+                f"No column names the GPU; readings repeat every {count} rows, and were read as that many GPUs."
+            )
+            return [np.arange(first, table.rows, count) for first in range(count)]
+    if any(column.meaning.is_measurement and column.meaning.role != "step" for column in columns):
+        table.note("No column numbers the GPU, so the rows were taken to be one GPU's.")
+    return None
+
+
+def _bursts(seconds: Floats) -> list[Integers]:
+    """A tool writes all GPUs within milliseconds and then sleeps."""
+    gaps = np.abs(np.nan_to_num(np.diff(seconds)))
+    sleep = np.quantile(gaps, 1 - 0.5 / _MOST_UNLABELLED_GPUS)
+    firsts = np.concatenate([[0], np.flatnonzero(gaps > sleep / 3) + 1])
+    sizes = np.diff(firsts, append=len(seconds))
+    size = int(np.bincount(sizes, weights=sizes).argmax())
+    whole = firsts[sizes == size]
+    if (
+        not 2 <= size <= _MOST_UNLABELLED_GPUS
+        or len(whole) < 2
+        or (len(whole) + 1) * size < 0.9 * len(seconds)
+    ):
+        return []
+    return [whole + place for place in range(size)]
+
+
+def _change(values: Floats, lag: int) -> float:
+    sample = values[:20_000]
+    return float(np.nansum(np.abs(sample[lag:] - sample[:-lag]))) / (len(sample) - lag)
+
+
+def _repeats(values: Floats, period: int) -> bool:
+    """One GPU's temperature is most like that in the next row; with several, like that a round later."""
+    return len(values) >= 4 * period and _change(values, period) < 0.4 * _change(values, 1)
+
+
+def _best_period(slow: list[Floats], shortest: int) -> int:
+    """Four GPUs, of which every other runs hot, also repeat roughly every two rows."""
+    best = shortest
+    for period in range(2 * shortest, _MOST_UNLABELLED_GPUS + 1, shortest):
+        if any(len(v) >= 4 * period and _change(v, period) < 0.6 * _change(v, best) for v in slow):
+            best = period
+    return best
+
+
+def _labels(columns: list[Column], rows: Integers) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for column in columns:
+        if isinstance(column.parser, Labels) and not column.parser.overflowed:
+            positions = column.values[rows]
+            positions = positions[np.isfinite(positions)]
+            if len(positions):
+                labels.setdefault(column.meaning.role, list(column.parser.texts)[int(positions[0])])
+    return labels

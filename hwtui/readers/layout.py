@@ -1,0 +1,190 @@
+"""Where a log's table starts, what separates its cells and what its columns are called."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from hwtui.readers import units, vocabulary
+from hwtui.readers.cells import clean, is_value
+from hwtui.readers.timestamps import is_timestamp
+from hwtui.session.errors import InputError
+from hwtui.session.wording import counted
+
+SPACES = " "
+# ", " lets a comma without a space be a decimal mark.
+_DELIMITERS = (",", ";", "\t", "|", ", ", SPACES)
+_DEEPEST_HEADER = 100
+_ROWS_TO_JUDGE_BY = 50
+_MOST_COLUMNS = 10_000
+_BRACKETED_LIST = re.compile(r"\[[^\[\]]*\]")
+_ASK_FOR_COLUMNS = (
+    "name the columns in order with --columns, such as --columns timestamp,power.draw,clocks.sm"
+)
+
+
+@dataclass
+class Layout:
+    delimiter: str
+    names: list[str]
+    # How many lines come before the first row.
+    start: int
+    # The header's lines, to know them when they repeat.
+    header: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == SPACES:
+        return line.split()
+    if '"' not in line:
+        return line.split(delimiter)
+    try:
+        return next(csv.reader([line], delimiter=delimiter[0], skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+def fit(line: str, delimiter: str, width: int) -> list[str] | None:
+    """A line's cells if there are `width` of them, not counting empty ones beyond."""
+    cells = split(line, delimiter)
+    if len(cells) > width and "[" in line:
+        cells = split(
+            _BRACKETED_LIST.sub("N/A", line), delimiter
+        )  # some amd-smi versions leave lists unquoted
+    return cells[:width] if len(cells) >= width and not "".join(cells[width:]).strip() else None
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(" \t,;|\"'-=+:\x1a")
+
+
+def header_names(line: str, delimiter: str) -> list[str]:
+    """The names on a line that names at least one measurement and holds none; else nothing."""
+    line = line.lstrip("# ")
+    if delimiter == SPACES:
+        line = re.sub(r" (?=[\[(])", "", line)
+    names = [clean(cell) for cell in split(line, delimiter)]
+    while names and not names[-1]:
+        names.pop()
+    if len(names) > _MOST_COLUMNS or 4 * sum(map(is_value, names)) > len(names):
+        return []
+    return names if _measurements(names) else []
+
+
+def _measurements(names: list[str]) -> int:
+    return sum(meaning is not None and meaning.is_measurement for meaning in vocabulary.meanings(names))
+
+
+def find_layout(lines: list[str], name: str, columns: str | None) -> Layout:
+    """`lines` are the file's first. `columns` names those of a file that has no header that we know."""
+    if all(map(is_blank, lines)):
+        raise InputError(f"{name} is empty: check that the logger ran and wrote to this file")
+    layout = _best_header(lines)
+    if layout is None:
+        if columns is None:
+            raise InputError(_explain_no_header(lines, name))
+        layout = _named_by_user(lines, name, columns)
+    elif columns is not None:
+        layout.notes.append("--columns was not applied: the file has its own header.")
+    _check_rows_fit(layout, lines, name)
+    if skipped := sum(not is_blank(line) and line not in layout.header for line in lines[: layout.start]):
+        layout.notes.append(f"Skipped {counted(skipped, 'line')} above the table.")
+    return layout
+
+
+def _rows_from(lines: list[str], start: int) -> list[str]:
+    rows = (line for line in lines[start : start + 10 * _ROWS_TO_JUDGE_BY] if not line.startswith("#"))
+    return [line for line in rows if not is_blank(line) and re.search(r"\d|ctive", line)][:_ROWS_TO_JUDGE_BY]
+
+
+def _fitting(layout: Layout, lines: list[str]) -> float:
+    rows = [row for row in _rows_from(lines, layout.start) if row not in layout.header]
+    cells = [fit(row, layout.delimiter, len(layout.names)) for row in rows]
+    return sum(row is not None and any(map(is_value, row)) for row in cells) / max(len(rows), 1)
+
+
+def _best_header(lines: list[str]) -> Layout | None:
+    """A title may mention power too, so the header is the line that names most and that the rows fit."""
+    best, best_score = None, (False, 0)
+    seen = set()
+    budget = 4 * _MOST_COLUMNS
+    for number, line in enumerate(lines[:_DEEPEST_HEADER]):
+        if line in seen or budget < 0:
+            continue
+        seen.add(line)
+        for delimiter in [mark for mark in _DELIMITERS if mark in line] or [";"]:
+            budget -= line.count(delimiter) if not is_value(line[:20]) else 0
+            if names := header_names(line, delimiter):
+                layout = Layout(delimiter, names, number + 1, [line])
+                _add_units_row(layout, lines)
+                score = (_fitting(layout, lines) >= 0.5, _measurements(layout.names))
+                if score > best_score and (score[0] or delimiter != SPACES or line.startswith("#")):
+                    best, best_score = layout, score
+    return best
+
+
+def _add_units_row(layout: Layout, lines: list[str]) -> None:
+    """dmon and some spreadsheets put the units on a line of their own."""
+    below = next((n for n in range(layout.start, len(lines)) if not is_blank(lines[n])), None)
+    if below is None:
+        return
+    cells = fit(lines[below].lstrip("# "), layout.delimiter, len(layout.names))
+    if cells is None or any(map(is_value, cells)) or lines[below] in layout.header:
+        return
+    spelled = [units.spelling(clean(cell)) for cell in cells]
+    if any(unit in units.KNOWN for unit in spelled):
+        layout.names = [
+            f"{name} [{clean(cell).strip('[]()')}]" if unit in units.KNOWN else name
+            for name, cell, unit in zip(layout.names, cells, spelled, strict=True)
+        ]
+        layout.header.append(lines[below])
+        layout.start = below + 1
+
+
+def _named_by_user(lines: list[str], name: str, columns: str) -> Layout:
+    names = [clean(column) for column in columns.removeprefix("--query-gpu=").split(",")]
+    if not _measurements(names):
+        raise InputError(
+            f"--columns names no reading that hwtui knows in {name}: "
+            "use nvidia-smi's names, such as power.draw, clocks.sm and temperature.gpu"
+        )
+    layout = max((Layout(mark, names, 0) for mark in _DELIMITERS), key=lambda layout: _fitting(layout, lines))
+    for number, line in enumerate(lines):
+        cells = fit(line, layout.delimiter, len(names))
+        if cells and any(map(is_value, cells)):
+            layout.start = number
+            break
+    layout.notes.append("The columns were named by --columns.")
+    return layout
+
+
+def _check_rows_fit(layout: Layout, lines: list[str], name: str) -> None:
+    rows = [row for row in _rows_from(lines, layout.start) if row not in layout.header]
+    if not rows:
+        raise InputError(f"{name} has no rows of readings: let the logger run for longer")
+    if _fitting(layout, lines) >= 0.5:
+        return
+    cells = Counter(len(split(row, layout.delimiter)) for row in rows).most_common(1)[0][0]
+    if layout.header:
+        raise InputError(
+            f"{name} has {counted(len(layout.names), 'name')} in its header on line {layout.start} but "
+            f"{counted(cells, 'cell')} in most rows: give each cell a name, and use no decimal commas between commas"
+        )
+    raise InputError(
+        f"{name} has {counted(cells, 'cell')} in most rows, but --columns gives "
+        f"{counted(len(layout.names), 'name')}: name every column, with - for one to ignore"
+    )
+
+
+def _explain_no_header(lines: list[str], name: str) -> str:
+    first = next(line for line in lines if not is_blank(line)).strip()
+    if any("NVIDIA-SMI" in line or "NVSMI LOG" in line or "nvidia_smi_log" in line for line in lines[:10]):
+        return (
+            f'{name} is not a table of readings, but starts "{first[:60]}": record one with nvidia-smi '
+            "--query-gpu=timestamp,index,utilization.gpu,clocks.sm,power.draw,temperature.gpu --format=csv -l 1"
+        )
+    cells = max((split(first, delimiter) for delimiter in _DELIMITERS[:4]), key=len)
+    if is_value(first) or any(is_value(cell) or is_timestamp(cell) for cell in cells):
+        return f'{name} has no header, but starts "{first[:60]}": {_ASK_FOR_COLUMNS}'
+    return f'{name} has no column of GPU readings or step times that hwtui knows in "{first[:80]}": {_ASK_FOR_COLUMNS}'
