@@ -1,0 +1,3 @@
+from hwtui.cli.main import main
+
+main()

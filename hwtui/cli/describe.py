@@ -1,0 +1,53 @@
+"""The commands that describe: list, info and schema."""
+
+import msgspec
+
+from hwtui.cli import options
+from hwtui.cli.terminal import Terminal
+from hwtui.session import store
+from hwtui.workloads.catalogue import SUITES, WORKLOADS
+
+_TEXT_OR_JSON = ("text", "json")
+
+
+def _json(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+
+
+def list_workloads(format_name: options.TextOrJson = "text") -> None:
+    """List the workloads and suites."""
+    from hwtui.report.outline import Line, Section, Table
+
+    terminal = Terminal()
+    if options.one_of("--format", format_name, _TEXT_OR_JSON) == "json":
+        fields = ("name", "unit", "summary", "precision", "batch_size")
+        workloads = [{name: getattr(workload, name) for name in fields} for workload in WORKLOADS.values()]
+        terminal.write(
+            _json({"workloads": workloads, "suites": {name: s.workloads for name, s in SUITES.items()}})
+        )
+        return
+    rows = [[workload.name, workload.unit, workload.summary] for workload in WORKLOADS.values()]
+    suites = [Line(name, suite.summary, "info", " ".join(suite.workloads)) for name, suite in SUITES.items()]
+    sections = [
+        Section("Workloads", Table(["name", "unit", ""], rows, (0, 1, 2))),
+        Section("Suites", lines=suites),
+    ]
+    heading = ["hwtui run takes any of these, a glob such as 'fp*', or your own file.py:function."]
+    terminal.write(terminal.layout().document(heading, sections))
+
+
+def info(format_name: options.TextOrJson = "text") -> None:
+    """Describe the machine, and which sensors answer."""
+    from hwtui.report import machine as machine_report
+    from hwtui.runner.inventory import take_inventory
+
+    as_json = options.one_of("--format", format_name, _TEXT_OR_JSON) == "json"
+    found, terminal = take_inventory(), Terminal()
+    sections = machine_report.sections(found.machine, found.devices, found.readings)
+    heading = [f"hwtui info: {found.machine.hostname}"]
+    terminal.write(_json(found) if as_json else terminal.layout().document(heading, sections))
+
+
+def schema() -> None:
+    """Print the JSON Schema of a session."""
+    Terminal().write(_json(store.schema()))

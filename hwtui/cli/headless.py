@@ -1,0 +1,83 @@
+"""Progress on stderr, for a run without the dashboard."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from hwtui.cli.terminal import Terminal
+from hwtui.report import phrases
+from hwtui.runner.live import LiveRun
+from hwtui.runner.series import RunSeries
+from hwtui.session.record import Result
+from hwtui.session.wording import clock_time, figure
+
+_LOOK_EVERY_S = 0.5
+# A long step or a long soak must not look like a hang.
+_LONGEST_SILENCE_S = 10.0
+
+
+def follow(series: RunSeries, terminal: Terminal) -> None:
+    narrator = Narrator(series.current)
+    with ThreadPoolExecutor(1) as pool:
+        execution = pool.submit(series.execute)
+        while not execution.done():
+            wait([execution], _LOOK_EVERY_S)
+            for line in narrator.news():
+                terminal.say(line)
+    execution.result()
+
+
+class Narrator:
+    def __init__(self, run: LiveRun) -> None:
+        self._run = run
+        self._told: set[object] = set()
+        self._spoke_s = 0.0
+
+    def news(self) -> list[str]:
+        run = self._run
+        with run.lock:
+            fresh = {key: line for key, line in self._facts() if key not in self._told}
+            self._told.update(fresh)
+            lines = list(fresh.values())
+            if not lines and run.now() - self._spoke_s >= _LONGEST_SILENCE_S and not run.finished.is_set():
+                lines = [self._heartbeat()]
+        if lines:
+            self._spoke_s = run.now()
+        return [f"[{clock_time(run.now())}] {line}" for line in lines]
+
+    def _facts(self) -> list[tuple[object, str]]:
+        """Everything worth saying once, each under a key that stays the same."""
+        run, session = self._run, self._run.session
+        facts: list[tuple[object, str]] = []
+        if session.results or (session.origin == "watch" and session.sensors):
+            facts.append(
+                (
+                    "start",
+                    f"{phrases.session_title(session)} on {phrases.hardware_summary(session)}{self._left()}",
+                )
+            )
+        for index, result in enumerate(session.results):
+            if result.ended_s is not None and index not in self._told and result.steps >= len(result.step_ms):
+                facts.append((index, f"{index + 1}/{len(session.results)} {_describe(result)}"))
+        for finding in session.findings:
+            if finding.severity != "info" and finding.kind != "unstable":
+                key = (finding.kind, finding.device, finding.severity)
+                facts.append((key, f"{finding.severity.upper()} {finding.kind}: {finding.message}"))
+        if not run.finished.is_set():
+            facts += [(notice, notice) for notice in run.destination.notices]
+        return facts
+
+    def _heartbeat(self) -> str:
+        running = [_describe(result) for result in self._run.session.results if result.running]
+        idle = "watching" if self._run.session.origin == "watch" else "loading torch"
+        return ("; ".join(running) or idle) + self._left()
+
+    def _left(self) -> str:
+        seconds = self._run.seconds_left()
+        return "" if seconds is None else f", about {clock_time(seconds)} left"
+
+
+def _describe(result: Result) -> str:
+    state = phrases.result_state(result, live=True)
+    rate = "" if result.perf is None else f"{figure(result.perf)} {result.unit}, "
+    return f"{phrases.result_label(result)} on {result.device}: {rate}{state.word}" + (
+        f" ({state.detail})" if state.detail else ""
+    )

@@ -1,0 +1,79 @@
+"""The entry point: picks the command, and turns whatever happens into an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from hwtui import __version__
+from hwtui.cli import describe, measure, review
+from hwtui.session.errors import InputError
+from hwtui.session.wording import printable
+
+USAGE_EXIT = 2
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+_COMMANDS: dict[str, Callable[..., int | None]] = {
+    "run": measure.run,
+    "soak": measure.soak,
+    "watch": measure.watch,
+    "list": describe.list_workloads,
+    "info": describe.info,
+    "report": review.report,
+    "replay": review.replay,
+    "schema": describe.schema,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hwtui {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measures this machine live, and says why it is slow. With no command: hwtui run check."""
+
+
+def invoke(arguments: list[str]) -> int:
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
+        arguments = ["run", *arguments]
+    try:
+        return int(app(arguments, prog_name="hwtui", standalone_mode=False) or 0)
+    except InputError as error:
+        message = str(error)
+    except (KeyboardInterrupt, typer.Abort):
+        return 128 + signal.SIGINT
+    except Exception as error:
+        # Typer's usage errors, whose class lives in click or in typer depending on the release.
+        if not hasattr(error, "format_message"):
+            raise
+        message = error.format_message()
+        if message.startswith("No such command"):
+            message += f" To run a workload: hwtui run {arguments[0]}"
+    print(f"hwtui: {printable(message)}", file=sys.stderr)
+    return USAGE_EXIT
+
+
+def main() -> None:
+    code = invoke(sys.argv[1:])
+    if "torch" in sys.modules:
+        # With --isolation thread a hung step may still be running, and would abort or block a normal exit.
+        sys.stderr.flush()
+        os._exit(code)
+    sys.exit(code)

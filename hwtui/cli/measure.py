@@ -1,0 +1,93 @@
+"""The commands that measure: run, soak and watch."""
+
+from typing import Annotated, Any, get_args
+
+import typer
+
+from hwtui.cli import options
+from hwtui.session.record import Isolation, Origin, Settings
+from hwtui.workloads.spec import PRECISIONS
+
+_DEFAULTS = Settings()
+_SOAK_SECONDS = 600.0
+
+
+def run(
+    context: typer.Context,
+    what: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[WHAT]...", help="Workloads, suites, globs or file.py:function. Default: check."
+        ),
+    ] = None,
+    device: options.Device = None,
+    warmup: options.Warmup = None,
+    steps: options.Steps = None,
+    seconds: options.Seconds = None,
+    batch_size: options.BatchSize = None,
+    precision: options.Precision = None,
+    threads: options.Threads = None,
+    max_std: options.MaxStd = None,
+    max_sem: options.MaxSem = None,
+    timeout: options.Timeout = _DEFAULTS.timeout,
+    isolation: options.Isolation = _DEFAULTS.isolation,
+    headless: options.Headless = False,
+    exit_at_end: options.Exit = False,
+    out: options.SessionOut = None,
+    strict: options.Strict = False,
+    accept: options.Accept = None,
+    expect_gpus: options.ExpectGpus = None,
+) -> int:
+    """Run workloads under live charts."""
+    return _start("run", {**context.params, "what": what or ["check"]})
+
+
+def soak(
+    context: typer.Context,
+    seconds: options.Seconds = _SOAK_SECONDS,
+    stop_at_c: options.StopAt = None,
+    device: options.Device = None,
+    warmup: options.Warmup = None,
+    precision: options.Precision = None,
+    threads: options.Threads = None,
+    max_std: options.MaxStd = None,
+    max_sem: options.MaxSem = None,
+    timeout: options.Timeout = _DEFAULTS.timeout,
+    isolation: options.Isolation = _DEFAULTS.isolation,
+    headless: options.Headless = False,
+    exit_at_end: options.Exit = False,
+    out: options.SessionOut = None,
+    strict: options.Strict = False,
+    accept: options.Accept = None,
+    expect_gpus: options.ExpectGpus = None,
+) -> int:
+    """Put the hottest load on every device at once."""
+    return _start("soak", {**context.params, "what": ["soak"]})
+
+
+def watch(
+    context: typer.Context,
+    seconds: options.Seconds = None,
+    headless: options.Headless = False,
+    exit_at_end: options.Exit = False,
+    out: options.SessionOut = None,
+    strict: options.Strict = False,
+    accept: options.Accept = None,
+    expect_gpus: options.ExpectGpus = None,
+) -> int:
+    """Show sensors and diagnosis while your own job runs."""
+    return _start("watch", context.params)
+
+
+def _start(origin: Origin, flags: dict[str, Any]) -> int:
+    """A flag that has the name of a setting is that setting."""
+    from hwtui.cli.sitting import sit
+
+    settings = Settings(
+        **{name: flags[name] for name in Settings.__struct_fields__ if flags.get(name) is not None}
+    )
+    settings.what, settings.accept = list(settings.what), options.accepted_kinds(settings.accept)
+    options.one_of("--isolation", settings.isolation, get_args(Isolation))
+    if settings.precision is not None:
+        options.one_of("--precision", settings.precision, PRECISIONS)
+    return sit(origin, settings, flags["out"], headless=flags["headless"], stay=not flags["exit_at_end"])

@@ -1,0 +1,103 @@
+"""The flags that several commands share, and the checks of their values."""
+
+import math
+from typing import Annotated, get_args
+
+import typer
+
+from hwtui.session.errors import InputError
+from hwtui.session.record import FindingKind
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not (math.isfinite(value) and value > 0):
+        raise typer.BadParameter(f"{value:g} is not a number above 0")
+    return value
+
+
+def _amount(flag: str, metavar: str, text: str) -> object:
+    return typer.Option(flag, metavar=metavar, help=text, callback=_positive)
+
+
+def _count(flag: str, least: int, text: str, most: int = 10**9) -> object:
+    return typer.Option(flag, metavar="N", min=least, max=most, help=text)
+
+
+def one_of(flag: str, value: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise InputError(f"{flag} takes {', '.join(choices[:-1])} or {choices[-1]}; not {value!r}")
+    return value
+
+
+def accepted_kinds(values: list[str] | None) -> list[str]:
+    return [
+        one_of("--accept", kind, get_args(FindingKind)) for value in values or () for kind in value.split(",")
+    ]
+
+
+Device = Annotated[
+    str | None,
+    typer.Option(
+        "--device",
+        metavar="LIST",
+        help="cpu, cuda:0, cuda:0,cuda:2 or all. Default: every GPU, else the CPU.",
+    ),
+]
+Warmup = Annotated[int | None, _count("--warmup", 0, "Warm-up steps. Default: until the level settles.")]
+Steps = Annotated[int | None, _count("--steps", 1, "Measured steps. Default: until the interval is tight.")]
+Seconds = Annotated[float | None, _amount("--seconds", "S", "The time to measure for.")]
+BatchSize = Annotated[int | None, _count("--batch-size", 1, "Overrides each model's batch size.")]
+Precision = Annotated[
+    str | None,
+    typer.Option("--precision", metavar="P", help="fp32, tf32, fp16, bf16 or tf32-fp16, for models."),
+]
+Threads = Annotated[
+    int | None, _count("--threads", 1, "CPU threads. Default: all usable cores but one.", 4096)
+]
+MaxStd = Annotated[
+    float | None, _amount("--max-std", "P", "The std% above which a result is unstable. Default: 5.")
+]
+MaxSem = Annotated[
+    float | None, _amount("--max-sem", "P", "The sem% above which a result is unstable. Default: 1.")
+]
+Timeout = Annotated[
+    float, _amount("--timeout", "S", "The longest wait for one step before it counts as hung.")
+]
+Isolation = Annotated[
+    str,
+    typer.Option(
+        "--isolation", metavar="MODE", help="Run steps in a child process, or in a thread of hwtui."
+    ),
+]
+Headless = Annotated[
+    bool, typer.Option("--headless", help="No dashboard: progress on stderr, the report on stdout.")
+]
+Exit = Annotated[bool, typer.Option("--exit", help="Close the dashboard when it reaches the end.")]
+SessionOut = Annotated[
+    str | None,
+    typer.Option(
+        "--out", metavar="FILE", help="Where the session goes; - is stdout. Default: hwtui-DATE-TIME.json."
+    ),
+]
+ReportOut = Annotated[
+    str | None, typer.Option("--out", metavar="FILE", help="Write to a file instead of stdout.")
+]
+Strict = Annotated[bool, typer.Option("--strict", help="A warning also exits 1.")]
+Accept = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--accept", metavar="KIND", help="A kind of finding that you expect; it becomes info. Repeatable."
+    ),
+]
+ExpectGpus = Annotated[int | None, _count("--expect-gpus", 0, "Fewer usable GPUs than this is a failure.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns", metavar="LIST", help="The columns of a CSV without a header, as given to --query-gpu."
+    ),
+]
+TextOrJson = Annotated[str, typer.Option("--format", metavar="FORMAT", help="text or json.")]
+StopAt = Annotated[
+    float | None, _amount("--stop-at", "C", "End the load once a device reaches this temperature.")
+]
+Speed = Annotated[float | None, _amount("--speed", "X", "Times real time. Default: 1, more for a long log.")]

@@ -1,0 +1,77 @@
+"""hwtui's own standard streams, which stay usable when a workload prints or the terminal goes away."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hwtui.session import store
+from hwtui.session.errors import InputError
+from hwtui.session.wording import printable
+
+if TYPE_CHECKING:
+    from hwtui.report.text import TextLayout
+
+_FILE_WIDTH = 110
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._out, self._err = sys.stdout, sys.stderr
+
+    @property
+    def interactive(self) -> bool:
+        return all(stream and stream.isatty() for stream in (sys.stdin, self._out, self._err))
+
+    def layout(self, *, on_stderr: bool = False) -> "TextLayout":
+        from hwtui.report.text import TextLayout
+
+        stream = self._err if on_stderr else self._out
+        with contextlib.suppress(OSError, ValueError):
+            width = os.get_terminal_size(stream.fileno()).columns or _FILE_WIDTH
+            plain = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
+            return TextLayout(min(width, _FILE_WIDTH), colour=not plain)
+        return TextLayout(_FILE_WIDTH)
+
+    def write(self, text: str | bytes, *, on_stderr: bool = False) -> bool:
+        """False if it could not be written: the reader has gone, or the disk is full."""
+        stream = self._err if on_stderr else self._out
+        data = text if isinstance(text, bytes) else text.encode(stream.encoding or "utf-8", "replace")
+        try:
+            stream.buffer.write(data)
+            stream.buffer.flush()
+        except OSError:
+            # What is left in the buffer would fail again, with a traceback, when Python exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            return False
+        return True
+
+    def say(self, line: str) -> None:
+        self.write(printable(line) + "\n", on_stderr=True)
+
+    def deliver(self, text: str | bytes, out: str | None) -> None:
+        """To the file that --out names, else to stdout."""
+        if out is None or out == "-":
+            self.write(text)
+            return
+        try:
+            store.write_atomically(Path(out).expanduser(), text if isinstance(text, bytes) else text.encode())
+        except OSError as error:
+            raise InputError(f"cannot write to --out {out}: {error.strerror}") from None
+
+    def divert_everyone_else(self, descriptor: int) -> None:
+        """Sends whatever else in this process prints, from Python or from C, to `descriptor`."""
+        self._out, self._err = (
+            open(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors="replace")  # noqa: SIM115
+            for stream in (self._out, self._err)
+        )
+        # Textual draws through these two.
+        sys.__stdout__, sys.__stderr__ = self._out, self._err  # type: ignore[misc]
+        os.dup2(descriptor, 1)
+        os.dup2(descriptor, 2)
+
+    def reclaim_stderr(self) -> None:
+        """So that an error of hwtui's own is seen."""
+        if sys.stderr is not self._err:
+            os.dup2(self._err.fileno(), 2)

@@ -1,0 +1,188 @@
+"""What a report says, as sections that each format lays out in its own way."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hwtui.report import phrases
+from hwtui.report.phrases import Tone
+from hwtui.session.channels import CHANNELS
+from hwtui.session.record import Result, SensorLog, Session
+from hwtui.session.wording import clock_time, counted, figure, percent
+
+_SUMMARY_CHANNELS = ("clock_mhz", "power_w", "temp_c", "mem_temp_c", "util_pct", "mem_used_mib")
+
+
+class Line(NamedTuple):
+    """`lead` is set apart, in the line's tone; `more` follows on a line of its own."""
+
+    lead: str
+    text: str
+    tone: Tone = "plain"
+    more: str = ""
+
+
+@dataclass
+class Table:
+    headers: list[str]
+    rows: list[list[str]]
+    # The columns that hold words; all others hold numbers.
+    text_columns: tuple[int, ...] = (0,)
+    # The tone of each row's last cell.
+    tones: list[Tone] = field(default_factory=list)
+
+
+@dataclass
+class Section:
+    title: str
+    table: Table | None = None
+    lines: list[Line] = field(default_factory=list)
+
+
+def heading(session: Session) -> list[str]:
+    machine = session.machine
+    versions = [
+        f"{name} {machine.versions[name]}" for name in ("torch", "driver") if name in machine.versions
+    ]
+    started = (session.started_at or "").replace("T", " ")
+    facts = [machine.hostname, started, f"lasted {clock_time(session.duration_s)}", *versions]
+    return [
+        f"hwtui {phrases.session_title(session)}: {phrases.hardware_summary(session)}",
+        ", ".join(fact for fact in facts if fact),
+    ]
+
+
+def verdict(session: Session) -> Line:
+    return Line(session.verdict.upper(), session.verdict_reason, session.verdict)
+
+
+def sections(session: Session) -> list[Section]:
+    parts = [
+        _results(session),
+        _soak(session),
+        _sensors(session),
+        _last_readings(session),
+        _sources(session),
+        Section("Not checked", lines=[Line("", text) for text in session.unchecked]),
+        Section("Findings", lines=finding_lines(session)),
+    ]
+    return [part for part in parts if part.lines or (part.table and part.table.rows)]
+
+
+def finding_lines(session: Session) -> list[Line]:
+    return [
+        Line(
+            f"{finding.severity.upper()} {finding.kind}{' (accepted)' if finding.accepted else ''}",
+            finding.message,
+            finding.severity,
+            finding.advice,
+        )
+        for finding in session.findings
+    ]
+
+
+def _results(session: Session) -> Section:
+    several = len({result.device for result in session.results}) > 1
+    headers = ["workload", *["device"] * several, "perf", "", "±95%", "mean ms", "std%", "sem%", "state"]
+    table = Table(headers, [], (0, 1, 3, 8) if several else (0, 2, 7))
+    lines = []
+    for result in session.results:
+        state = phrases.result_state(result)
+        rate = [figure(result.perf), result.unit if result.perf is not None else "", percent(result.ci95_pct)]
+        spread = [figure(result.mean_ms), percent(result.std_pct), percent(result.sem_pct)]
+        table.rows.append(
+            [phrases.result_label(result), *[result.device] * several, *rate, *spread, state.word]
+        )
+        table.tones.append(state.tone)
+        details = [state.detail, *_step_figures(result), *phrases.result_extras(result)]
+        details += [", ".join(phrases.result_setup(result)) if result.steps else "", *result.notes]
+        lead = f"{result.workload} on {result.device}" if several else result.workload
+        lines.append(
+            Line(lead, "; ".join(filter(None, details)), state.tone if state.tone == "fail" else "quiet")
+        )
+    return Section("Results", table, lines)
+
+
+def _step_figures(result: Result) -> list[str]:
+    if not result.steps:
+        return [f"made {counted(len(result.warmup_ms), 'warm-up step')}"] if result.warmup_ms else []
+    text = f"{counted(result.steps, 'step')} after {len(result.warmup_ms):,} of warm-up"
+    text += f", median {figure(result.median_ms)} ms, min {figure(result.min_ms)} ms"
+    return [
+        text,
+        f"peak {phrases.size(result.peak_memory_mib)}" if result.peak_memory_mib is not None else "",
+    ]
+
+
+def _soak(session: Session) -> Section:
+    section = Section("Soak")
+    section.lines += [
+        Line("", incident.detail) for incident in session.incidents if incident.kind == "stopped-hot"
+    ]
+    return section
+
+
+def _sensors(session: Session) -> Section:
+    channels = [name for name in _SUMMARY_CHANNELS if any(name in log.columns for log in session.sensors)]
+    headers = ["device", *(f"{CHANNELS[name].label.lower()} {CHANNELS[name].unit}" for name in channels)]
+    rows = [
+        [device.id, *(_value_range(log.columns.get(name, [])) for name in channels)]
+        for device in session.devices
+        if (log := session.sensor_log(device.id))
+    ]
+    gaps = [
+        Line(clock_time(incident.t_s), incident.detail, "quiet")
+        for incident in session.incidents
+        if incident.kind == "sensor-gap"
+    ]
+    if session.thinned:
+        gaps.append(
+            Line("", "Old steps and readings were thinned to their extremes; the figures cover them all.")
+        )
+    headers = [header.replace("temperature", "temp").replace("utilisation", "busy") for header in headers]
+    return Section("Sensors, lowest to highest", Table(headers, rows), gaps)
+
+
+def _value_range(column: list[int | float | None]) -> str:
+    values = [value for value in set(column) if value is not None]
+    if not values:
+        return "-"
+    low, high = f"{min(values):.0f}", f"{max(values):.0f}"
+    return low if low == high else f"{low}-{high}"
+
+
+def _last_readings(session: Session) -> Section:
+    """After a crash, the last moments are the evidence."""
+    section = Section(f"The run did not end cleanly; its record stops at {clock_time(session.duration_s)}")
+    if session.ending == "unfinished":
+        section.lines = [_last_reading(log) for log in session.sensors if log.t_s]
+        section.lines = section.lines or [Line("", "No sensor had been read yet.")]
+    return section
+
+
+def _last_reading(log: SensorLog) -> Line:
+    rows = range(len(log.t_s) - 1, -1, -1)
+    row = next((row for row in rows if any(column[row] is not None for column in log.columns.values())), 0)
+    values = {
+        name: log.columns[name][row] for name in (*_SUMMARY_CHANNELS, "throttle") if name in log.columns
+    }
+    text = ", ".join(
+        f"{CHANNELS[name].label.lower()} {phrases.reading(name, value)}"
+        for name, value in values.items()
+        if value is not None
+    )
+    return Line(log.device, f"last read at {clock_time(log.t_s[row])}: {text or 'nothing'}")
+
+
+def _sources(session: Session) -> Section:
+    section = Section("Read from")
+    for source in session.sources:
+        section.lines.append(Line(source.name, f"{source.format}, {counted(source.rows, 'row')}"))
+        if source.used:
+            used = (
+                name if name == meaning else f"{name} as {meaning}" for name, meaning in source.used.items()
+            )
+            section.lines.append(Line("used", ", ".join(used), "quiet"))
+        if source.ignored:
+            section.lines.append(Line("ignored", ", ".join(source.ignored), "quiet"))
+        section.lines += [Line("note", note, "quiet") for note in source.notes]
+    return section

@@ -1,0 +1,202 @@
+"""All that differs between the CPU and CUDA. ROCm is CUDA here, as it is in torch."""
+
+import contextlib
+import os
+import re
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hwtui.runner.protocol import Probed
+from hwtui.session.record import Device
+from hwtui.telemetry.cores import available_memory_bytes
+from hwtui.workloads.spec import Step
+
+_MIB = 2**20
+_DEFAULT_CACHE_BYTES = 32 * _MIB
+
+# Any one of these flags in /proc/cpuinfo means hardware for that precision.
+_CPU_FLAGS = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"avx512_fp16", "amx_fp16", "asimdhp"}}
+# The compute capability from which an NVIDIA card has it, and the AMD targets that do.
+_NVIDIA_SINCE = {"fp16": (6, 0), "tf32": (8, 0), "bf16": (8, 0), "fp8": (8, 9)}
+_AMD_TARGETS = {
+    "tf32": ("gfx94",),
+    "bf16": ("gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"),
+    "fp8": ("gfx94", "gfx95", "gfx12"),
+}
+
+
+class CpuBackend:
+    # How many steps are queued ahead of the one whose time is being read.
+    queue_depth = 0
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        with contextlib.suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # resets the peak resident set
+        self._resident_mib = _status_mib("VmRSS")
+
+    def mark(self) -> Any:
+        return time.perf_counter_ns()
+
+    def elapsed_ms(self, start: Any, end: Any) -> float:
+        return float(end - start) / 1e6
+
+    def lacks(self, precision: str) -> str | None:
+        """Why the precision is not native here, if it is not."""
+        if precision in ("fp32", "fp64"):
+            return None
+        if precision not in _CPU_FLAGS:
+            return f"a CPU has no {precision}"
+        flags = re.search(r"^(?:flags|Features)\s*:(.*)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
+        native = flags is not None and not _CPU_FLAGS[precision].isdisjoint(flags[1].split())
+        return None if native else f"this CPU has no {precision} instructions"
+
+    def free_bytes(self) -> int:
+        return available_memory_bytes()
+
+    def cache_bytes(self) -> int:
+        """All last-level caches together: a server has one for each socket or core complex."""
+        sizes = {
+            _read(cache / "shared_cpu_list"): int(size[1]) * 1024
+            for cache in Path("/sys/devices/system/cpu").glob("cpu*/cache/index3")
+            if (size := re.match(r"(\d+)K", _read(cache / "size")))
+        }
+        return sum(sizes.values()) or _DEFAULT_CACHE_BYTES
+
+    def peak_memory_mib(self) -> float | None:
+        """How far the resident set grew beyond the interpreter and torch."""
+        peak = _status_mib("VmHWM")
+        return (
+            None
+            if peak is None or self._resident_mib is None
+            else round(max(peak - self._resident_mib, 0), 1)
+        )
+
+    def capture(self, step: Step) -> Step | None:
+        """`step` as one graph launch, where there is such a thing."""
+        return None
+
+    def release(self) -> None:
+        """Gives memory back between the rows of a sweep."""
+
+
+class CudaBackend(CpuBackend):
+    queue_depth = 1
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        torch.cuda.set_device(device)
+        torch.cuda.reset_peak_memory_stats(device)
+        self._properties = torch.cuda.get_device_properties(device)
+
+    def mark(self) -> Any:
+        event = torch.cuda.Event(enable_timing=True)
+        event.record()
+        return event
+
+    def elapsed_ms(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(start.elapsed_time(end))
+
+    def lacks(self, precision: str) -> str | None:
+        if precision == "tf32" and os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+            return "NVIDIA_TF32_OVERRIDE=0 switches tf32 off"
+        properties = self._properties
+        if torch.version.hip:
+            native = properties.gcnArchName.startswith(_AMD_TARGETS.get(precision, ""))
+        else:
+            native = (properties.major, properties.minor) >= _NVIDIA_SINCE.get(precision, (0, 0))
+        return None if native else f"{properties.name} has no {precision} hardware"
+
+    def free_bytes(self) -> int:
+        free = torch.cuda.mem_get_info(self.device)[0]
+        # An integrated GPU's memory is the host's, and exhausting that can hang the machine.
+        return min(free, available_memory_bytes()) if self._properties.is_integrated else free
+
+    def cache_bytes(self) -> int:
+        return int(getattr(self._properties, "L2_cache_size", _DEFAULT_CACHE_BYTES))
+
+    def peak_memory_mib(self) -> float | None:
+        return round(torch.cuda.max_memory_allocated(self.device) / _MIB, 1)
+
+    def capture(self, step: Step) -> Step | None:
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # libraries allocate and choose kernels on the first call
+            step()
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            step()
+        return graph.replay
+
+    def release(self) -> None:
+        torch.cuda.empty_cache()
+
+
+Backend = CpuBackend
+
+
+def backend_for(device_id: str) -> Backend:
+    device = torch.device(device_id)
+    return CudaBackend(device) if device.type == "cuda" else CpuBackend(device)
+
+
+def allow_tf32(allowed: bool | None) -> None:
+    """None restores torch's defaults: TF32 in cuDNN, but not in matmul."""
+    in_matmul, in_cudnn = bool(allowed), allowed is not False
+    backends: Any = torch.backends
+    # Mixing the two styles of switch makes torch raise, so only ever the newest one is used.
+    if hasattr(backends.cudnn, "conv"):
+        backends.cuda.matmul.fp32_precision = "tf32" if in_matmul else "ieee"
+        backends.cudnn.conv.fp32_precision = "tf32" if in_cudnn else "ieee"
+        backends.cudnn.rnn.fp32_precision = "tf32" if in_cudnn else "ieee"
+    else:
+        backends.cuda.matmul.allow_tf32, backends.cudnn.allow_tf32 = in_matmul, in_cudnn
+
+
+def probe() -> Probed:
+    found = Probed([], str(torch.__version__), torch.version.cuda, torch.version.hip)
+    if found.cuda or found.hip:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                torch.cuda.init()
+                found.devices = [_describe(index) for index in range(torch.cuda.device_count())]
+        except Exception as error:
+            found.error = str(error).strip().partition("\n")[0]
+    return found
+
+
+def _describe(index: int) -> Device:
+    card: Any = torch.cuda.get_device_properties(index)
+    has_pci = hasattr(card, "pci_bus_id")
+    return Device(
+        id=f"cuda:{index}",
+        name=card.name,
+        vendor="amd" if torch.version.hip else "nvidia",
+        uuid=str(card.uuid) if hasattr(card, "uuid") else None,
+        pci=f"{card.pci_domain_id:04x}:{card.pci_bus_id:02x}:{card.pci_device_id:02x}.0" if has_pci else None,
+        memory_mib=card.total_memory // _MIB,
+        integrated=bool(card.is_integrated),
+        architecture=card.gcnArchName.partition(":")[0]
+        if torch.version.hip
+        else f"{card.major}.{card.minor}",
+        units=card.multi_processor_count,
+    )
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+def _status_mib(field: str) -> float | None:
+    found = re.search(rf"{field}:\s*(\d+) kB", _read(Path("/proc/self/status")))
+    return int(found[1]) / 1024 if found else None

@@ -1,0 +1,58 @@
+"""Joins what the sensors see to what torch can use."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct, structs
+
+from hwtui.runner.controls import Controls
+from hwtui.runner.launchers import SpawnLauncher
+from hwtui.runner.protocol import Probed
+from hwtui.runner.supervisor import Supervisor
+from hwtui.session.record import Device, Incident, Machine, Problem
+from hwtui.telemetry.join import join
+from hwtui.telemetry.sampler import survey
+from hwtui.telemetry.usability import TorchBuild, unusable_gpus
+
+
+class Inventory(Struct):
+    machine: Machine
+    devices: list[Device]
+    # One reading of each channel, by device id.
+    readings: dict[str, dict[str, float | None]]
+
+
+def unusable(machine: Machine, sensed: list[Device], probed: Probed) -> list[Incident]:
+    build = TorchBuild(probed.torch_version, probed.cuda, probed.hip, probed.error)
+    return unusable_gpus(machine, sensed, join(probed.devices, sensed), build, os.environ)
+
+
+def with_torch(machine: Machine, sensed: list[Device], probed: Probed) -> Machine:
+    """The machine's description, with torch's build and whatever keeps it from the GPUs."""
+    versions = {"torch": probed.torch_version, "cuda": probed.cuda, "hip": probed.hip}
+    problems = [
+        Problem(cause=found.detail, fix=found.advice or "") for found in unusable(machine, sensed, probed)
+    ]
+    if probed.torch_version is None and probed.error:
+        problems.append(
+            Problem(cause=probed.error, fix="Install the torch build for this machine: pytorch.org.")
+        )
+    by_fix = {problem.fix: problem for problem in reversed([*machine.problems, *problems])}
+    return structs.replace(
+        machine,
+        versions={**machine.versions, **{name: version for name, version in versions.items() if version}},
+        problems=list(reversed(by_fix.values())),
+    )
+
+
+def take_inventory() -> Inventory:
+    supervisor = Supervisor(SpawnLauncher(), Controls(), lambda _: None, time.monotonic)
+    with ThreadPoolExecutor(1) as pool:
+        probing = pool.submit(supervisor.probe)
+        described, readings = survey()
+    probed = probing.result()
+    joined = join(probed.devices, described.devices)
+    devices = [*joined.devices, *joined.unmatched, *(device for device in described.devices if device.is_cpu)]
+    by_id = {alias: row for sensed, row in readings.items() for alias in joined.aliases.get(sensed, [sensed])}
+    return Inventory(with_torch(described.machine, described.devices, probed), devices, by_id)

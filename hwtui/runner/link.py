@@ -1,0 +1,92 @@
+"""The supervisor's end of one worker."""
+
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+
+import msgspec
+
+from hwtui.runner import protocol
+from hwtui.runner.launchers import Launcher
+from hwtui.runner.protocol import Command, Message, Timed
+
+# A worker's messages, or None when its pipe has closed. A bare None only wakes the supervisor.
+Mailbox = queue.SimpleQueue[tuple["Link", list[Message] | None] | None]
+
+_PIPE_BYTES = 2**20
+_SIGNAL_HINTS = {"SIGKILL": ", which usually means that the machine ran out of memory"}
+
+
+class Link:
+    def __init__(self, launcher: Launcher, mailbox: Mailbox, nap_s: float) -> None:
+        """Steps pile up in the pipe for `nap_s` between reads, so that no step has to wake a reader."""
+        their_commands, self._commands = os.pipe()
+        messages, their_messages = os.pipe()
+        _enlarge(messages)
+        try:
+            self._handle = launcher.launch(their_commands, their_messages)
+        except BaseException:
+            os.close(self._commands)
+            os.close(messages)
+            raise
+        finally:
+            os.close(their_commands)
+            os.close(their_messages)
+        self.closed = False
+        self._reader = threading.Thread(target=self._read, args=(messages, mailbox, nap_s), daemon=True)
+        self._reader.start()
+
+    def _read(self, messages: int, mailbox: Mailbox, nap_s: float) -> None:
+        with contextlib.suppress(msgspec.DecodeError):  # a workload that scribbles on the pipe counts as dead
+            for lines in protocol.whole_lines(messages):
+                batch = protocol.decode_messages(lines)
+                mailbox.put((self, batch))
+                if isinstance(batch[-1], Timed) and len(lines) < _PIPE_BYTES // 32:
+                    time.sleep(nap_s)
+        os.close(messages)
+        mailbox.put((self, None))
+
+    def send(self, command: Command) -> None:
+        if not self.closed:
+            with contextlib.suppress(OSError):  # its death arrives through the mailbox
+                protocol.send(self._commands, command)
+
+    def has_exited(self) -> bool:
+        return self._handle.exit_code() is not None
+
+    def cause_of_death(self) -> str:
+        deadline = time.monotonic() + 1  # its pipe closes a moment before it can be reaped
+        while (code := self._handle.exit_code()) is None and time.monotonic() < deadline:
+            time.sleep(0.01)
+        if code is None:
+            return "its process stopped answering"
+        if code >= 0:
+            return f"its process exited with code {code}"
+        name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+        return f"crashed: {name} ({signal.strsignal(-code)}){_SIGNAL_HINTS.get(name, '')}"
+
+    def take_log(self) -> str:
+        return self._handle.log.take() if self._handle.log else ""
+
+    def close(self) -> None:
+        """Ends the worker. Whatever it had sent is in the mailbox when this returns."""
+        if self.closed:
+            return
+        self.closed = True
+        os.close(self._commands)
+        self._handle.kill()
+        self._reader.join(0.5)
+        if self._handle.log:
+            self._handle.log.wait_closed()
+
+
+def _enlarge(pipe: int) -> None:
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

@@ -1,0 +1,139 @@
+"""Builds a job's workload on its device: the precision, the batch, and the calls that make a step."""
+
+import dataclasses
+import importlib
+import itertools
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import torch
+
+from hwtui.runner.backend import Backend, allow_tf32
+from hwtui.runner.protocol import Job
+from hwtui.runner.stopwatch import time_once
+from hwtui.session.record import Prepared
+from hwtui.workloads.catalogue import lookup
+from hwtui.workloads.spec import Setup, Step, Task, Unsupported, Workload
+
+_SEED = 0
+_MAX_CALLS = 100_000
+# Each call in a graph keeps its kernels' arguments, and capturing costs as much as running it eagerly.
+_MAX_GRAPH_CALLS = 200
+
+
+def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
+    workload = lookup(job.workload)
+    notes = _ignored_overrides(job, workload)
+    precision, lack = _choose_precision(job, workload, backend)
+    if lack:
+        notes.append(f"emulated: {lack}")
+    if job.threads is not None:
+        torch.set_num_threads(job.threads)
+    if precision is not None or workload.sweep:  # a sweep's process has run other rows
+        allow_tf32(None if precision is None else precision.startswith("tf32"))
+    setup = Setup(
+        device=backend.device,
+        precision=precision,
+        emulated=lack is not None,
+        batch_size=workload.batch_size and (job.settings.batch_size or workload.batch_size),
+        threads=torch.get_num_threads(),
+        free_bytes=backend.free_bytes(),
+        cache_bytes=backend.cache_bytes(),
+    )
+    build = partial(_build, workload)
+    if job.fit_step_s is not None and setup.batch_size and job.settings.batch_size is None:
+        batch = _fitting_batch(build, setup, backend, job.fit_step_s)
+        if batch < setup.batch_size:
+            notes.append(f"batch shrunk from {setup.batch_size} to {batch} to fit the time")
+            setup = dataclasses.replace(setup, batch_size=batch)
+    task = build(setup)
+    calls = _fill_step(task, backend, job.budget.step_ms)
+    return task, Prepared(
+        work_per_step=task.work * calls,
+        flops_per_step=task.flops and task.flops * calls,
+        bytes_per_step=task.bytes and task.bytes * calls,
+        calls_per_step=calls,
+        parameters=task.parameters,
+        batch_size=setup.batch_size,
+        precision=precision,
+        emulated=setup.emulated,
+        shape=task.shape,
+        threads=setup.threads if backend.device.type == "cpu" else job.threads,
+        notes=notes + task.notes,
+    )
+
+
+def _build(workload: Workload, setup: Setup) -> Task:
+    module, _, function = workload.builder.partition(":")
+    builder: Callable[..., Task] = getattr(importlib.import_module(module), function)
+    torch.manual_seed(_SEED)
+    return builder(setup, **workload.arguments)
+
+
+def _ignored_overrides(job: Job, workload: Workload) -> list[str]:
+    ignored = {
+        "--batch-size": job.settings.batch_size is not None and workload.batch_size is None,
+        "--precision": job.settings.precision not in (None, workload.precision)
+        and not workload.any_precision,
+    }
+    return [f"{flag} does not apply to it" for flag, is_ignored in ignored.items() if is_ignored]
+
+
+def _choose_precision(job: Job, workload: Workload, backend: Backend) -> tuple[str | None, str | None]:
+    """The precision, and why it is not native if it is not."""
+    asked = job.settings.precision if workload.any_precision else None
+    wanted = asked or workload.precision
+    if wanted is None:
+        return None, None
+    for precision in (wanted,) if asked else (wanted, *workload.precision_fallbacks):
+        # Under autocast TF32 is only an allowance, which a card may lack.
+        lack = backend.lacks(precision.removeprefix("tf32-"))
+        if lack is None:
+            return precision, None
+    if asked or job.by_name:
+        return wanted, lack
+    raise Unsupported(lack)
+
+
+def _fitting_batch(build: Callable[[Setup], Task], setup: Setup, backend: Backend, step_s: float) -> int:
+    single = build(dataclasses.replace(setup, batch_size=1))
+    sample_ms = min(time_once(backend, single.step) for _ in range(2))
+    batch = setup.batch_size or 1
+    while batch > 1 and batch * sample_ms > step_s * 1e3:
+        batch //= 2
+    return batch
+
+
+def _fill_step(task: Task, backend: Backend, step_ms: float) -> int:
+    """Makes the task's step a batch of calls that lasts about `step_ms`, and returns how many."""
+    call = task.step
+    if task.repeat == "never" or isinstance(call, Mapping):
+        return 1
+    time_once(backend, call)  # the first call pays for lazy set-up
+    calls = _calibrate(call, backend, step_ms)
+    if task.repeat == "graph" and calls > 1:
+        captured = min(calls, _MAX_GRAPH_CALLS)
+        if graph := backend.capture(_repeated(call, captured)):
+            replays = _calibrate(graph, backend, step_ms)
+            task.step = _repeated(graph, replays, keep_alive=call)
+            task.notes.append("replayed from a CUDA graph")
+            return captured * replays
+    task.step = _repeated(call, calls)
+    return calls
+
+
+def _calibrate(call: Step, backend: Backend, step_ms: float) -> int:
+    calls = 1
+    while (ms := time_once(backend, _repeated(call, calls))) < step_ms / 4 and calls < _MAX_CALLS:
+        calls *= 4
+    return max(1, min(round(calls * step_ms / ms), _MAX_CALLS))
+
+
+def _repeated(call: Step, calls: int, keep_alive: object = None) -> Step:
+    """A graph holds only the addresses of its tensors, so `keep_alive` must hold the tensors."""
+
+    def step(_: object = keep_alive) -> None:
+        for _ in itertools.repeat(None, calls):
+            call()
+
+    return step

@@ -1,0 +1,107 @@
+"""What the supervisor and a worker say to each other: a line of JSON each, over a pipe each way."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from hwtui.session.record import Device, Prepared, Settings, Status
+
+
+class Budget(Struct, frozen=True):
+    """The bounds within which warm-up and measuring end by themselves."""
+
+    min_warmup_s: float
+    max_warmup_s: float
+    min_measure_s: float
+    max_measure_s: float
+    # A call that may be repeated is, until a step takes this long.
+    step_ms: float
+
+
+class Probe(Struct, tag=True):
+    """Asks which devices torch can use."""
+
+
+class Job(Struct, tag=True, kw_only=True):
+    workload: str
+    device: str
+    settings: Settings
+    budget: Budget
+    # The monotonic clock's reading at the start of the session.
+    origin: float
+    threads: int | None = None
+    by_name: bool = False
+    # Shrink the batch until a step takes no longer than this.
+    fit_step_s: float | None = None
+
+
+class Signal(Struct, tag=True):
+    """ "go" starts the steps of a built job, and resumes them after a pause."""
+
+    what: Literal["go", "pause", "stop"]
+
+
+Command = Probe | Job | Signal
+
+
+class Probed(Struct, tag=True, array_like=True):
+    devices: list[Device] = []
+    torch_version: str | None = None
+    cuda: str | None = None
+    hip: str | None = None
+    error: str | None = None
+
+
+class Ready(Struct, tag=True, array_like=True):
+    prepared: Prepared
+
+
+class Timed(Struct, tag="t", array_like=True, gc=False):
+    """Sent at once for every step, so that a crash loses none."""
+
+    warmup: bool
+    end_s: float
+    ms: float
+    phase_ms: dict[str, float] | None = None
+
+
+class Totals(Struct, tag=True, array_like=True):
+    peak_memory_mib: float | None
+    checks: int
+
+
+class Wrong(Struct, tag=True, array_like=True):
+    t_s: float
+    count: int
+    detail: str
+
+
+class Finished(Struct, tag=True, array_like=True):
+    status: Status
+    reason: str | None = None
+    traceback: str = ""
+
+
+Message = Probed | Ready | Timed | Totals | Wrong | Finished
+
+_encode = msgspec.json.Encoder().encode
+decode_commands = msgspec.json.Decoder(Command).decode_lines
+decode_messages = msgspec.json.Decoder(Message).decode_lines
+
+
+def send(descriptor: int, item: Command | Message) -> None:
+    line = _encode(item) + b"\n"
+    while line:
+        line = line[os.write(descriptor, line) :]
+
+
+def whole_lines(descriptor: int) -> Iterator[bytes]:
+    """Whatever whole lines the pipe holds, each time it is asked, until it closes."""
+    partial = b""
+    while chunk := os.read(descriptor, 2**20):
+        lines, _, partial = (partial + chunk).rpartition(b"\n")
+        if lines:
+            yield lines

@@ -1,0 +1,37 @@
+"""The Textual app. It shows one dashboard screen; what quitting means is up to its caller."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from hwtui.tui import palette
+from hwtui.tui.screens.dashboard import DashboardScreen
+
+
+class HwtuiApp(App[None]):
+    TITLE = "hwtui"
+    CSS_PATH = "hwtui.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", show=False, priority=True)]
+
+    def __init__(
+        self,
+        dashboard: Callable[[], DashboardScreen],
+        on_interrupt: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__()
+        self._dashboard = dashboard
+        self._on_interrupt = on_interrupt
+        self.register_theme(palette.THEME)
+        self.theme = palette.THEME.name
+
+    def get_default_screen(self) -> DashboardScreen:
+        self.dashboard = self._dashboard()
+        return self.dashboard
+
+    def action_interrupt(self) -> None:
+        """In raw mode Ctrl-C is a key, not a signal."""
+        self._on_interrupt()
+        self.exit()

@@ -1,0 +1,103 @@
+"""A grid of cells to draw on, and a widget that repaints only the cells that changed.
+
+Repainting is most of what a live dashboard costs, in CPU and in bytes over ssh.
+"""
+
+from itertools import groupby
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from hwtui.session.wording import printable
+from hwtui.tui.palette import BACKGROUND, Ink, ink, style_of
+
+
+class Canvas:
+    def __init__(self, width: int, height: int, background: str = BACKGROUND) -> None:
+        self.width, self.height = width, height
+        self.chars = [[" "] * width for _ in range(height)]
+        self.inks = [[ink(on=background)] * width for _ in range(height)]
+
+    def write(self, x: int, y: int, text: str, pen: Ink, room: int | None = None) -> int:
+        """Text is only ever text here, never markup. It is cut with "…" to fit; returns where it ended."""
+        room = self.width - x if room is None else min(room, self.width - x)
+        if x < 0 or not 0 <= y < self.height or room <= 0:
+            return x
+        cells = _cells(printable(text))
+        if len(cells) > room:
+            cells = [*cells[: room - 1], "…"] if cells[room - 1] else [*cells[: room - 2], "…", " "]
+        self.chars[y][x : x + len(cells)] = cells
+        self.inks[y][x : x + len(cells)] = [pen] * len(cells)
+        return x + len(cells)
+
+    def write_right(self, end: int, y: int, text: str, pen: Ink) -> int:
+        """Returns where it began."""
+        x = max(end - cell_len(text), 0)
+        self.write(x, y, text, pen, end - x)
+        return x
+
+    def tint(self, start: int, stop: int, y: int, background: str) -> None:
+        row = self.inks[y]
+        row[start:stop] = [(colour, background, bold) for colour, _, bold in row[start:stop]]
+
+    def strip(self, y: int) -> Strip:
+        segments, x = [], 0
+        for pen, run in groupby(self.inks[y]):
+            length = len(list(run))
+            segments.append(Segment("".join(self.chars[y][x : x + length]), style_of(pen)))
+            x += length
+        return Strip(segments, self.width)
+
+    def text(self) -> str:
+        return "\n".join("".join(row).rstrip() for row in self.chars)
+
+
+def _cells(text: str) -> list[str]:
+    """A wide character takes its cell and an empty one; a combining one takes none."""
+    if cell_len(text) == len(text):
+        return list(text)
+    return [cell for char in text for cell in (char, "")[: cell_len(char)]]
+
+
+class Painted(Widget):
+    """Subclasses draw on `blank()` and pass it to `show`."""
+
+    ALLOW_SELECT = False
+
+    class Stale(Message):
+        """Its size or state changed, so the screen should draw again now."""
+
+        def can_replace(self, message: Message) -> bool:
+            return isinstance(message, Painted.Stale)
+
+    canvas = Canvas(0, 0)
+
+    def blank(self, background: str = BACKGROUND) -> Canvas:
+        return Canvas(self.size.width, self.size.height, background)
+
+    def show(self, canvas: Canvas) -> None:
+        old, self.canvas = self.canvas, canvas
+        if (old.width, old.height) != (canvas.width, canvas.height):
+            self.refresh()
+        elif regions := [region for y in range(canvas.height) if (region := _changed(old, canvas, y))]:
+            self.refresh(*regions)
+
+    def render_line(self, y: int) -> Strip:
+        if y < self.canvas.height and self.canvas.width == self.size.width:
+            return self.canvas.strip(y)
+        return Strip.blank(self.size.width, style_of(ink()))
+
+    def on_resize(self) -> None:
+        self.post_message(self.Stale())
+
+
+def _changed(old: Canvas, new: Canvas, y: int) -> Region | None:
+    if old.chars[y] == new.chars[y] and old.inks[y] == new.inks[y]:
+        return None
+    cells = zip(old.chars[y], new.chars[y], old.inks[y], new.inks[y], strict=True)
+    columns = [x for x, (was, now, old_ink, new_ink) in enumerate(cells) if was != now or old_ink != new_ink]
+    return Region(columns[0], y, columns[-1] - columns[0] + 1, 1)

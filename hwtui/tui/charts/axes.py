@@ -1,0 +1,146 @@
+"""Chart frames from plotext, cached, and round numbers for their ticks."""
+
+import importlib
+import math
+import threading
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from hwtui.session.wording import clock_time
+
+LABEL_WIDTH = 5
+# The labels and the axis line.
+GUTTER = LABEL_WIDTH + 1
+
+_TIME_STEPS = (
+    0.05,
+    0.1,
+    0.2,
+    0.5,
+    1,
+    2,
+    5,
+    10,
+    15,
+    30,
+    60,
+    120,
+    300,
+    600,
+    900,
+    1800,
+    3600,
+    7200,
+    14400,
+    43200,
+)
+_COLUMNS_PER_TIME_TICK = 9
+
+Ticks = tuple[tuple[int, str], ...]
+
+loaded = threading.Event()
+
+
+def load() -> None:
+    """plotext takes as long to import as Textual, so it is loaded after the first frame."""
+    importlib.import_module("plotext")
+    loaded.set()
+
+
+def figure(width: int, height: int) -> Any:
+    import plotext
+
+    plotext.terminal.limit(False, False)
+    plotext.figure.clear()
+    plotext.figure.plot_size(width, height)
+    plotext.figure.theme("colorless")
+    return plotext.figure
+
+
+@lru_cache(maxsize=256)
+def frame(columns: int, rows: int, y_ticks: Ticks, x_ticks: Ticks = ()) -> list[str]:
+    """An empty plot with its left axis; with `x_ticks`, also a bottom axis and labels in two more lines.
+
+    Ticks are given by cell: rows count up from the bottom.
+    """
+    plot = figure(GUTTER + columns, rows + 2 * bool(x_ticks))
+    plot.axes(False)
+    plot.axes(True, axis="y", side="left")
+    plot.axes(bool(x_ticks), axis="x", side="lower")
+    for axis, cells, ticks, pad in (("x", columns, x_ticks, 0), ("y", rows, y_ticks, LABEL_WIDTH)):
+        plot.ruler(axis).lim(0, max(cells - 1, 1))
+        plot.ruler(axis).ticks([cell for cell, _ in ticks], [label.rjust(pad) for _, label in ticks])
+    lines: list[str] = plot.build().string(True).splitlines()
+    return lines
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+
+    def level(self, value: float, levels: int) -> int:
+        """Which of `levels` equal slices holds `value`, from the bottom; the nearest if none does."""
+        return min(max(int((value - self.low) / (self.high - self.low) * levels), 0), levels - 1)
+
+    def ticks(self, rows: int) -> Ticks:
+        spread = self.high - self.low
+        labelled = {0: self.low, rows - 1: self.high}
+        if rows >= 5:
+            step = _round_up(spread / (rows // 2))
+            for multiple in range(math.ceil(self.low / step), math.floor(self.high / step) + 1):
+                row = self.level(multiple * step, rows)
+                if not labelled.keys() & {row - 1, row, row + 1}:
+                    labelled[row] = multiple * step
+        return tuple((row, _short(value)) for row, value in sorted(labelled.items()))
+
+
+def round_scale(low: float, high: float, least_spread: float) -> Scale:
+    """Round ends keep the frame still as data arrives; the least spread keeps noise looking like noise."""
+    margin = max(least_spread - (high - low), 0) / 2
+    step = _round_up(max(high - low, least_spread, 1e-9) / 8)
+    bottom = math.floor((low - margin) / step) * step
+    bottom = max(bottom, 0) if low >= 0 else bottom
+    return Scale(bottom, max(math.ceil((high + margin) / step - 1e-9) * step, bottom + step))
+
+
+def _round_up(value: float) -> float:
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= value * (1 - 1e-9))
+
+
+def _short(value: float) -> str:
+    for text in (
+        f"{round(value, 9):g}",
+        f"{value:.3g}".removeprefix("0"),
+        f"{value / 1e3:.0f}k",
+        f"{value:.0e}",
+    ):
+        if len(text) <= LABEL_WIDTH and text != "0k":
+            return text
+    return ""
+
+
+class TimeWindow(NamedTuple):
+    start_s: float
+    span_s: float
+
+    def column(self, t_s: float, columns: int) -> int:
+        return math.floor((t_s - self.start_s) / self.span_s * columns)
+
+    def ticks(self, columns: int) -> Ticks:
+        least = self.span_s * _COLUMNS_PER_TIME_TICK / columns
+        step = next((step for step in _TIME_STEPS if step >= least), None) or _round_up(least / 3600) * 3600
+        multiples = range(math.ceil(self.start_s / step), math.floor((self.start_s + self.span_s) / step) + 1)
+        ticks = (
+            (
+                min(self.column(t_s, columns), columns - 1),
+                clock_time(t_s) + (f"{t_s % 1:.2f}"[1:] if step < 1 else ""),
+            )
+            for t_s in (round(multiple * step, 2) for multiple in multiples)
+        )
+        return tuple(ticks) or ((0, clock_time(self.start_s)),)
+
+
+def growing_span(elapsed_s: float) -> float:
+    """A span that grows in jumps, so that most frames only add to the right of what is drawn."""
+    return float(8 * 1.5 ** math.ceil(math.log(max(elapsed_s / 8, 1), 1.5)))

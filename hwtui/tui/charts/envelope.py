@@ -1,0 +1,98 @@
+"""Thins a series to its lowest and highest value in each column of a chart, so no spike is lost."""
+
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+from hwtui.tui.charts.axes import TimeWindow
+
+Range = tuple[float, float]
+
+
+class Envelope:
+    """Follows a growing series. A value stands for the time up to its timestamp.
+
+    Only the columns that new values touch are worked out again, so a frame costs the same all night.
+    """
+
+    def __init__(
+        self,
+        times: list[float],
+        values: Sequence[float | None],
+        window: TimeWindow,
+        columns: int,
+        *,
+        are_durations: bool = False,
+    ) -> None:
+        """`are_durations` marks step times in ms, which leave a gap where no step was running."""
+        self.times, self._values = times, values
+        self._window, self._columns = window, columns
+        self._are_durations = are_durations
+        self._ranges: dict[int, Range] = {}
+        self._done_s: float | None = None
+
+    def ranges(self) -> dict[int, Range]:
+        for column, values in self._fresh():
+            self._ranges[column] = self._reduce(values)
+        return self._ranges
+
+    def _reduce(self, values: list[float]) -> Range:
+        return min(values), max(values)
+
+    def _fresh(self) -> Iterator[tuple[int, list[float]]]:
+        times, window = self.times, self._window
+        if not times or times[-1] == self._done_s:
+            return
+        since_s = self._began_s(0) if self._done_s is None else self._done_s
+        self._done_s = times[-1]
+        column_s = window.span_s / self._columns
+        last = min(window.column(times[-1], self._columns), self._columns - 1)
+        for column in range(max(window.column(since_s, self._columns), 0), last + 1):
+            start_s = window.start_s + column * column_s
+            first, stop = bisect_left(times, start_s), bisect_right(times, start_s + column_s)
+            if stop < len(times) and self._began_s(stop) < start_s + column_s:
+                stop += 1
+            if values := [value for value in self._values[first:stop] if value is not None]:
+                yield column, values
+
+    def _began_s(self, index: int) -> float:
+        if self._are_durations:
+            return self.times[index] - (self._values[index] or 0) / 1e3
+        return self.times[max(index - 1, 0)]
+
+
+class MaskEnvelope(Envelope):
+    """For a bit mask: both ends of a column's range are every bit that was set in it."""
+
+    def _reduce(self, values: list[float]) -> Range:
+        bits = reduce(operator.or_, map(int, set(values)))
+        return bits, bits
+
+
+class Envelopes:
+    """The envelopes of one chart stack, kept for as long as its window and width stay the same."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, Envelope] = {}
+        self._window, self._columns = TimeWindow(0, 1), 1
+        self._owner: object = None
+
+    def look_at(self, owner: object, window: TimeWindow, columns: int) -> None:
+        if owner is not self._owner or (window, columns) != (self._window, self._columns):
+            self._kept, self._owner, self._window, self._columns = {}, owner, window, columns
+
+    def of(
+        self,
+        times: list[float],
+        values: Sequence[float | None],
+        kind: type[Envelope] = Envelope,
+        *,
+        are_durations: bool = False,
+    ) -> dict[int, Range]:
+        # The envelope keeps `values` alive, so its id cannot come to mean another list.
+        if id(values) not in self._kept:
+            self._kept[id(values)] = kind(
+                times, values, self._window, self._columns, are_durations=are_durations
+            )
+        return self._kept[id(values)].ranges()

@@ -1,0 +1,79 @@
+"""Draws one chart: plotext's frame, with the series rasterised into it as braille dots."""
+
+from dataclasses import dataclass, field
+
+from hwtui.tui import palette
+from hwtui.tui.canvas import Canvas
+from hwtui.tui.charts import axes
+from hwtui.tui.charts.axes import GUTTER, Scale
+from hwtui.tui.charts.envelope import Range
+from hwtui.tui.palette import Ink, ink
+
+DOTS_ACROSS, DOTS_DOWN = 2, 4
+_BRAILLE = 0x2800
+# The bit of each dot in a cell, by dot column and then from the bottom up.
+_DOT_BITS = ((0x40, 0x04, 0x02, 0x01), (0x80, 0x20, 0x10, 0x08))
+_RUN_BITS = [[[sum(bits[low : high + 1]) for high in range(4)] for low in range(4)] for bits in _DOT_BITS]
+
+
+@dataclass
+class Series:
+    # By dot column.
+    ranges: dict[int, Range]
+    colour: str
+
+
+@dataclass
+class Plot:
+    # The line above the chart: its name, the current value and the legend.
+    caption: list[tuple[str, Ink]]
+    scale: Scale
+    series: list[Series]
+    # Dashed lines, such as limits and the mean: each a value and a colour.
+    levels: list[tuple[float, str]] = field(default_factory=list)
+    band: Range | None = None
+    # Its share of the height.
+    weight: float = 1.0
+
+
+def draw_plot(canvas: Canvas, plot: Plot, top: int, rows: int) -> None:
+    """The caption goes on line `top`, and the chart on the `rows` lines below."""
+    x = GUTTER
+    for text, pen in plot.caption:
+        if x + len(text) <= canvas.width or x == GUTTER:
+            x = canvas.write(x, top, text, pen) + 2
+    columns, bottom = canvas.width - GUTTER, top + rows
+    for y, line in enumerate(axes.frame(columns, rows, plot.scale.ticks(rows)), top + 1):
+        canvas.write(0, y, line[: GUTTER - 1], ink(palette.QUIET))
+        canvas.write(GUTTER - 1, y, line[GUTTER - 1], ink(palette.FAINT))
+    for value, colour in plot.levels:
+        canvas.write(GUTTER, bottom - plot.scale.level(value, rows), "╌" * columns, ink(colour))
+    for series in plot.series:
+        pen = ink(series.colour)
+        for (row, column), bits in _rasterise(series.ranges, plot.scale, rows).items():
+            canvas.chars[bottom - row][GUTTER + column] = chr(_BRAILLE + bits)
+            canvas.inks[bottom - row][GUTTER + column] = pen
+        for dot, (_, high) in series.ranges.items():
+            if high > plot.scale.high * (1 + 1e-9):
+                canvas.write(GUTTER + dot // DOTS_ACROSS, top + 1, "↑", pen)
+    if plot.band is not None:
+        low, high = (plot.scale.level(value, rows) for value in plot.band)
+        for row in range(low, high + 1):
+            canvas.tint(GUTTER, canvas.width, bottom - row, palette.BAND_TINT)
+
+
+def _rasterise(ranges: dict[int, Range], scale: Scale, rows: int) -> dict[tuple[int, int], int]:
+    cells: dict[tuple[int, int], int] = {}
+    levels = rows * DOTS_DOWN
+    before, before_low, before_high = -2, 0, 0
+    for dot, (lowest, highest) in ranges.items():
+        own_low, own_high = low, high = scale.level(lowest, levels), scale.level(highest, levels)
+        if dot == before + 1:  # reach for the neighbour, so that a jump is a line and not two specks
+            low, high = min(low, before_high + 1), max(high, before_low - 1)
+        before, before_low, before_high = dot, own_low, own_high
+        column, side = divmod(dot, DOTS_ACROSS)
+        for row in range(low // DOTS_DOWN, high // DOTS_DOWN + 1):
+            base = row * DOTS_DOWN
+            bits = _RUN_BITS[side][max(low - base, 0)][min(high - base, 3)]
+            cells[row, column] = cells.get((row, column), 0) | bits
+    return cells

@@ -1,0 +1,67 @@
+"""The dashboard's colours. Each was picked so that its nearest of the 16 ANSI colours is still readable."""
+
+from functools import cache
+
+from rich.style import Style
+from textual.theme import Theme
+
+BACKGROUND = "#0d1117"
+BAR = "#1b2230"
+SELECTION = "#24344d"
+TEXT = "#dfe5ee"
+QUIET = "#8a93a3"
+FAINT = "#566070"
+BLUE = "#5f9fff"
+CYAN = "#4fd6e0"
+GREEN = "#56e06a"
+YELLOW = "#ffd24a"
+ORANGE = "#ff9d45"
+RED = "#ff5f5f"
+VIOLET = "#d97cff"
+
+BAND_TINT = "#12281f"
+CAP_TINT = "#1a1a17"
+FAULT_TINT = "#3a161a"
+
+TONES = {
+    "plain": TEXT,
+    "quiet": QUIET,
+    "pass": GREEN,
+    "info": CYAN,
+    "warn": YELLOW,
+    "fail": RED,
+    "unknown": VIOLET,
+}
+# So that no state is told by colour alone.
+SIGNS = {"plain": "·", "quiet": "·", "pass": "✓", "info": "•", "warn": "▲", "fail": "✗", "unknown": "?"}
+
+THEME = Theme(
+    name="hwtui",
+    primary=BLUE,
+    accent=CYAN,
+    warning=YELLOW,
+    error=RED,
+    success=GREEN,
+    foreground=TEXT,
+    background=BACKGROUND,
+    surface=BACKGROUND,
+    panel=BAR,
+    variables={
+        "border": BLUE,
+        "border-blurred": FAINT,
+        "footer-background": BAR,
+        "footer-key-foreground": CYAN,
+    },
+)
+
+# A cell's colour, its background, and whether it is bold.
+Ink = tuple[str, str, bool]
+
+
+def ink(colour: str = TEXT, on: str = BACKGROUND, *, bold: bool = False) -> Ink:
+    return colour, on, bold
+
+
+@cache
+def style_of(cell: Ink) -> Style:
+    return Style(color=cell[0], bgcolor=cell[1], bold=cell[2] or None)

@@ -1,0 +1,70 @@
+"""Every device at a glance, a row each."""
+
+from hwtui.report import phrases
+from hwtui.report.phrases import Tone
+from hwtui.session.channels import HEAT, Throttle
+from hwtui.session.record import Device
+from hwtui.session.wording import figure
+from hwtui.tui import palette
+from hwtui.tui.charts.sensor_plots import value_at
+from hwtui.tui.table import Cell, Column, Table
+from hwtui.tui.view import View
+
+_READINGS = ("clock_mhz", "power_w", "temp_c", "util_pct")
+_COLUMNS = (
+    Column("device", 7, numeric=False),
+    Column("name", 14, numeric=False, expendable=4, grows=True),
+    Column("perf", 6),
+    Column("MHz", 5),
+    Column("W", 4),
+    Column("°C", 3),
+    Column("busy%", 5, expendable=1),
+    Column("memory", 9, expendable=5),
+    Column("throttle", 9, numeric=False, expendable=3, grows=True),
+    Column("state", 16, numeric=False, grows=True),
+)
+_FAULTS = HEAT | Throttle.HW_SLOWDOWN | Throttle.POWER_BRAKE
+
+
+class DevicesTable(Table):
+    BORDER_TITLE = "Devices"
+
+    def draw_view(self, view: View) -> None:
+        devices = view.session.devices
+        if not self.has_focus and view.device in devices:
+            self.cursor = devices.index(view.device)
+        at_s = view.reading_time()
+        self.draw(_COLUMNS, len(devices), lambda index: _row(view, devices[index], at_s))
+
+
+def _row(view: View, device: Device, at_s: float | None) -> list[Cell]:
+    log, result = view.session.sensor_log(device.id), view.result(device)
+    readings = [value_at(log, channel, at_s) for channel in _READINGS]
+    throttle = value_at(log, "throttle", at_s)
+    state, tone = _state(view, device)
+    return [
+        (device.id, palette.TEXT),
+        (device.name, palette.QUIET),
+        (figure(result.perf if result else None), palette.TEXT),
+        *(("-" if value is None else f"{value:.0f}", palette.TEXT) for value in readings),
+        (phrases.size(value_at(log, "mem_used_mib", at_s)), palette.TEXT),
+        (
+            phrases.reading("throttle", throttle),
+            palette.RED if int(throttle or 0) & _FAULTS else palette.QUIET,
+        ),
+        (f"{palette.SIGNS[tone]} {state}" if state else "", palette.TONES[tone]),
+    ]
+
+
+def _state(view: View, device: Device) -> tuple[str, Tone]:
+    """The worst that is known of it."""
+    if failed := [result for result in view.results(device) if result.status == "failed"]:
+        return f"{failed[0].workload} failed", "fail"
+    for finding in view.session.findings:
+        if finding.device == device.id and finding.severity != "info":
+            return finding.kind, finding.severity
+    result = view.result(device)
+    if result is None:
+        return "", "quiet"
+    state = phrases.result_state(result, live=view.live)
+    return state.word, state.tone

@@ -1,0 +1,61 @@
+"""What has been found so far, worst first."""
+
+import textwrap
+
+from hwtui.report.outline import Line, finding_lines
+from hwtui.report.phrases import result_state
+from hwtui.session.record import Session
+from hwtui.tui import palette
+from hwtui.tui.canvas import Painted
+from hwtui.tui.palette import ink
+from hwtui.tui.view import View
+
+
+def trouble(session: Session) -> list[Line]:
+    """Failed workloads, then the findings."""
+    failed = [
+        Line(f"FAIL {result.workload}", f"on {result.device}: {result_state(result).detail}", "fail")
+        for result in session.results
+        if result.status == "failed"
+    ]
+    return failed + finding_lines(session)
+
+
+class FindingsPanel(Painted):
+    BORDER_TITLE = "Findings"
+    _drawn: object = None
+
+    def draw(self, view: View, notices: list[str]) -> None:
+        lines = [Line("NOTE", notice, "warn") for notice in notices] + trouble(view.session)
+        if not lines:
+            lines = [
+                Line("", "Nothing wrong found so far." if view.live else "Nothing wrong found.", "quiet")
+            ]
+        if not view.live:
+            lines += [Line("not checked", text, "quiet") for text in view.session.unchecked]
+        if (lines, self.size) == self._drawn or self.size.width < 8:
+            return
+        self._drawn, canvas, y = (lines, self.size), self.blank(), 0
+        for number, line in enumerate(lines):
+            # Each finding gets a line before any gets its second.
+            room = max(canvas.height - y - (len(lines) - number - 1), 1)
+            lead = f"{palette.SIGNS[line.tone]} {line.lead} " if line.lead else ""
+            wrapped = textwrap.wrap(
+                f"{lead}{line.text} {line.more}",
+                canvas.width - 2,
+                subsequent_indent="  ",
+                max_lines=room,
+                placeholder=" …",
+            )
+            for row, text in enumerate(wrapped, y):
+                canvas.write(
+                    1, row, text, ink(palette.QUIET if line.tone in ("quiet", "info") else palette.TEXT)
+                )
+            canvas.write(1, y, lead, ink(palette.TONES[line.tone], bold=True))
+            y += len(wrapped)
+        hidden = y - canvas.height
+        self.border_title = f"Findings: {hidden} more under f" if hidden > 0 else "Findings"
+        self.show(canvas)
+
+    async def on_click(self) -> None:
+        await self.screen.run_action("findings")

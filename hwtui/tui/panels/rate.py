@@ -1,0 +1,117 @@
+"""The chosen result's rate in large type, with its stability and statistics."""
+
+import textwrap
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.content import Content
+from textual.renderables.digits import Digits
+
+from hwtui.report import phrases
+from hwtui.session.channels import CHANNELS
+from hwtui.session.record import Result
+from hwtui.session.wording import figure, percent, printable
+from hwtui.tui import palette
+from hwtui.tui.canvas import Canvas, Painted
+from hwtui.tui.charts.sensor_plots import value_at
+from hwtui.tui.palette import ink
+from hwtui.tui.view import View
+
+_DIGIT_ROWS = 3
+_STATISTIC_WIDTH = 16
+
+
+class RatePanel(Painted):
+    _title = ""
+
+    def draw(self, view: View) -> None:
+        if (result := view.result()) is not None:
+            self.draw_result(result, view.live)
+            return
+        canvas = self.blank()
+        _draw_headline_reading(canvas, view)
+        self._show_titled(canvas, f"{view.device.id} {view.device.name}".strip())
+
+    def draw_result(self, result: Result, live: bool) -> None:
+        canvas = self.blank()
+        _draw_result(canvas, result, live)
+        self._show_titled(canvas, f"{phrases.result_label(result)} on {result.device}")
+
+    def _show_titled(self, canvas: Canvas, title: str) -> None:
+        if title != self._title:
+            self._title, self.border_title = title, Content(printable(title))
+        self.show(canvas)
+
+
+def _draw_digits(canvas: Canvas, text: str, colour: str) -> int:
+    rows = "".join(
+        part.text for part in Digits(text).render(Style()) if isinstance(part, Segment)
+    ).splitlines()
+    return max(canvas.write(1, y, row, ink(colour, bold=True)) for y, row in enumerate(rows)) + 1
+
+
+def _draw_headline_reading(canvas: Canvas, view: View) -> None:
+    if view.live and view.session.origin in ("run", "soak") and not view.session.results:
+        canvas.write(1, 1, "Loading torch…", ink(palette.QUIET))
+        return
+    log = view.session.sensor_log(view.device.id)
+    for channel in ("temp_c", "power_w", "util_pct", "clock_mhz"):
+        if (value := value_at(log, channel, view.cursor_s)) is not None:
+            x = _draw_digits(canvas, f"{value:.0f}", palette.CYAN)
+            canvas.write(x, 1, CHANNELS[channel].label.lower(), ink(palette.QUIET))
+            canvas.write(x, 2, CHANNELS[channel].unit, ink(bold=True))
+            return
+    canvas.write(1, 1, "No readings.", ink(palette.QUIET))
+
+
+def _draw_result(canvas: Canvas, result: Result, live: bool) -> None:
+    state = phrases.result_state(result, live=live)
+    y = 0
+    if result.perf is not None:
+        y = _draw_rate(canvas, result, result.perf, palette.TONES[state.tone])
+    elif result.warmup_ms and result.work_per_step and result.running:
+        y = _draw_rate(canvas, result, result.work_per_step * 1e3 / result.warmup_ms[-1], palette.QUIET)
+    summary = f"{palette.SIGNS[state.tone]} {state.word}{': ' if state.detail else ''}{state.detail}"
+    statistics = _statistics(result)
+    across = max(1, min(canvas.width // _STATISTIC_WIDTH, 3))
+    # The state may run to several lines, but not so many that the statistics fall off.
+    room = max(canvas.height - y - -(-len(statistics) // across), 1)
+    y = _paragraph(canvas, y, summary, ink(palette.TONES[state.tone], bold=True), room)
+    width = (canvas.width - 1) // across
+    for number, (name, value) in enumerate(statistics):
+        x, row = 1 + number % across * width, y + number // across
+        canvas.write(x, row, name, ink(palette.QUIET))
+        canvas.write_right(x + width - 1, row, value, ink())
+    y += -(-len(statistics) // across)
+    for parts in (phrases.result_extras(result), phrases.result_setup(result) + result.notes):
+        y = _paragraph(canvas, y, " · ".join(parts), ink(palette.QUIET), canvas.height - y)
+
+
+def _draw_rate(canvas: Canvas, result: Result, rate: float, colour: str) -> int:
+    x = _draw_digits(canvas, figure(rate), colour)
+    if result.ci95_pct is not None:
+        canvas.write(x, 1, f"± {percent(result.ci95_pct)}%", ink(palette.QUIET))
+    canvas.write(x, 2, result.unit, ink(bold=True))
+    return _DIGIT_ROWS
+
+
+def _statistics(result: Result) -> list[tuple[str, str]]:
+    if not result.steps:
+        return []
+    return [
+        ("mean", f"{figure(result.mean_ms)} ms"),
+        ("med", f"{figure(result.median_ms)} ms"),
+        ("min", f"{figure(result.min_ms)} ms"),
+        ("std%", percent(result.std_pct)),
+        ("sem%", percent(result.sem_pct)),
+        ("peak", phrases.size(result.peak_memory_mib)),
+    ]
+
+
+def _paragraph(canvas: Canvas, y: int, text: str, pen: palette.Ink, most_lines: int) -> int:
+    if most_lines < 1 or canvas.width < 8:
+        return y
+    lines = textwrap.wrap(text, canvas.width - 2, max_lines=most_lines, placeholder=" …")
+    for row, line in enumerate(lines, y):
+        canvas.write(1, row, line, pen)
+    return y + len(lines)

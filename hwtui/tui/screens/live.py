@@ -1,0 +1,98 @@
+"""The dashboard over a live run, with the keys that steer it."""
+
+from contextlib import AbstractContextManager
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from hwtui.runner.series import RunSeries
+from hwtui.session.wording import clock_time
+from hwtui.tui.panels.header import Progress
+from hwtui.tui.screens.dashboard import SHARED_BINDINGS, DashboardScreen
+from hwtui.tui.view import View
+
+_WORKLOAD_ACTIONS = ("pause", "skip", "again", "pick")
+
+
+class LiveScreen(DashboardScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p,space", "pause", "pause", tooltip="Pause or resume; resuming warms up again"),
+        Binding("s", "skip", "skip", tooltip="Skip the running workload"),
+        Binding("r", "again", "again", tooltip="Run again, as a new session"),
+        Binding("w", "pick", "workloads", tooltip="Pick workloads to run"),
+        Binding("e", "export", "export", tooltip="Save the session as it stands now"),
+        *SHARED_BINDINGS,
+    ]
+
+    def __init__(self, series: RunSeries) -> None:
+        super().__init__(series.current.session)
+        self._series = series
+        self._run = series.current
+
+    def after_first_frame(self) -> None:
+        super().after_first_frame()
+        self.run_worker(self._execute, "benchmark", thread=True)
+
+    def _execute(self) -> None:
+        try:
+            self._series.execute()
+        finally:
+            self.app.call_later(self.app.exit)
+
+    def on_unmount(self) -> None:
+        self._series.end("quit")  # whatever closed the app, the worker thread must save and end
+
+    def session_lock(self) -> AbstractContextManager[object]:
+        if self._run is not self._series.current:
+            self._run = self._series.current
+            self.view = View(self._run.session)
+        return self._run.lock
+
+    def catch_up(self) -> Progress:
+        run, view = self._run, self.view
+        view.now_s, view.live = run.now(), not run.finished.is_set()
+        elapsed = clock_time(view.now_s)
+        if not view.live:
+            return Progress(f"{'saved' if run.destination.saved else 'ended'} after {elapsed}", 1.0)
+        if run.controls.ended():
+            return Progress("saving…")
+        left_s = run.seconds_left()
+        fraction = None if left_s is None else view.now_s / max(view.now_s + left_s, 1e-9)
+        if run.controls.paused:
+            return Progress(f"PAUSED {elapsed}", fraction)
+        return Progress(elapsed if left_s is None else f"{elapsed}, {clock_time(left_s)} left", fraction)
+
+    def notices(self) -> list[str]:
+        return self._run.destination.notices
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in _WORKLOAD_ACTIONS or self._run.session.origin != "watch"
+
+    def action_pause(self) -> None:
+        self._run.controls.toggle_pause()
+        self.draw()
+
+    def action_skip(self) -> None:
+        self._run.controls.skip()
+
+    def action_again(self) -> None:
+        self._series.start_over(self._run.session.settings.what)
+
+    def action_pick(self) -> None:
+        from hwtui.tui.screens.picker import PickerScreen
+
+        def start(what: list[str] | None) -> None:
+            if what:
+                self._series.start_over(what)
+
+        self.app.push_screen(PickerScreen(self._run.session.settings.what), start)
+
+    def action_export(self) -> None:
+        self.run_worker(self._export, thread=True)
+
+    def _export(self) -> None:
+        path = self._run.export()
+        if path is None:
+            self.notify("No folder would take the session.", severity="error")
+        else:
+            self.notify(f"Saved to {path}", markup=False)

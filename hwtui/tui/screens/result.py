@@ -1,0 +1,104 @@
+"""One result opened: its statistics, the distribution of its steps, and every step."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from hwtui.report.outline import Line
+from hwtui.report.phrases import result_state
+from hwtui.session.record import Result
+from hwtui.session.wording import clock_time, figure
+from hwtui.tui import palette
+from hwtui.tui.canvas import Painted
+from hwtui.tui.charts.histogram import Histogram
+from hwtui.tui.panels.rate import RatePanel
+from hwtui.tui.screens.notes import NotesScreen
+from hwtui.tui.table import Cell, Column, Table
+
+_REFRESH_S = 1.0
+
+
+class ResultScreen(Screen[None]):
+    AUTO_FOCUS = "Table"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q", "dismiss", "back"),
+        Binding("home", "go('first')", "warm-up"),
+        Binding("m", "go('slowest')", "slowest step"),
+        Binding("end", "go('last')", "last"),
+        Binding("l", "log", "output"),
+    ]
+
+    def __init__(
+        self, result: Result, lock: AbstractContextManager[object], is_live: Callable[[], bool]
+    ) -> None:
+        super().__init__()
+        self._result, self._session_lock, self._is_live = result, lock, is_live
+        self.rate, self.histogram, self.steps = RatePanel(), Histogram(), Table()
+        self.steps.border_title = "Steps"
+        self.steps.cursor = len(result.warmup_ms)
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(Vertical(self.rate, self.histogram), self.steps)
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.set_interval(_REFRESH_S, self.draw)
+
+    @on(Painted.Stale)
+    @on(Table.Moved)
+    def draw(self) -> None:
+        result = self._result
+        with self._session_lock:
+            self.rate.draw_result(result, self._is_live())
+            self.histogram.draw(result)
+            columns = [
+                Column("step", 6),
+                Column("at", 8, expendable=2),
+                Column("ms", 7, grows=True),
+                *(Column(phase, max(len(phase), 6), expendable=1, grows=True) for phase in result.phase_ms),
+            ]
+            self.steps.draw(columns, len(result.warmup_ms) + len(result.step_ms), self._row)
+
+    def _row(self, row: int) -> list[Cell]:
+        result = self._result
+        index = row - len(result.warmup_ms)
+        if index < 0:
+            number, t_s, ms, colour = (
+                str(index),
+                result.warmup_end_s[row],
+                result.warmup_ms[row],
+                palette.VIOLET,
+            )
+        else:
+            t_s, ms, colour = result.step_end_s[index], result.step_ms[index], palette.TEXT
+            thinned = t_s < (result.thinned_until_s or 0)
+            number = "…" if thinned else str(index + max(result.steps - len(result.step_ms), 0))
+        return [
+            (number, colour),
+            (clock_time(t_s) + f"{t_s % 1:.3f}"[1:4], palette.QUIET),
+            (figure(ms), colour),
+            *(
+                (figure(times[index]) if index >= 0 else "", palette.QUIET)
+                for times in result.phase_ms.values()
+            ),
+        ]
+
+    def action_go(self, where: str) -> None:
+        steps_ms = self._result.step_ms
+        slowest = len(self._result.warmup_ms) + (steps_ms.index(max(steps_ms)) if steps_ms else 0)
+        self.steps.cursor = {"first": 0, "slowest": slowest, "last": self.steps.row_count}[where]
+        self.draw()
+
+    def action_log(self) -> None:
+        state = result_state(self._result, live=self._is_live())
+        output = [Line("", line) for line in self._result.log.splitlines()] or [
+            Line("", "It printed nothing.")
+        ]
+        self.app.push_screen(NotesScreen("Output", [Line(state.word, state.detail, state.tone), *output]))

@@ -1,0 +1,83 @@
+"""What the catalogue says of a workload, and what passes between the runner and a builder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import torch
+
+Step = Callable[[], object]
+
+# What --precision accepts. "tf32-fp16" is fp16 autocast with TF32 for whatever stays in float32.
+PRECISIONS = ("fp32", "tf32", "fp16", "bf16", "tf32-fp16")
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    summary: str
+    unit: str
+    # "module:function". It is called as function(setup, **arguments) and returns a Task.
+    builder: str
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    # None leaves torch's defaults alone. A fallback is taken where the precision is not native.
+    precision: str | None = None
+    precision_fallbacks: tuple[str, ...] = ()
+    # Whether --precision applies: it cannot, where the precision is the point of the row.
+    any_precision: bool = False
+    # None where the workload has no batch.
+    batch_size: int | None = None
+    # Its kernels are so small that on a GPU the host's jitter shows in the step times.
+    launch_bound: bool = False
+    # One of many quick rows, which share a process and get a short time each.
+    sweep: bool = False
+    # Slow imports, done once in the fork server.
+    preload: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The device as the builder should see it. Seeds, threads and the TF32 switches are already set."""
+
+    device: torch.device
+    precision: str | None = None
+    emulated: bool = False
+    batch_size: int | None = None
+    threads: int = 1
+    free_bytes: int = 2**31
+    # The last-level cache.
+    cache_bytes: int = 2**25
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """What a check found wrong in a workload's output."""
+
+    count: int
+    detail: str
+
+
+@dataclass
+class Task:
+    """A built workload. The amounts are for one call of `step`."""
+
+    # Named phases run in order and are timed apart.
+    step: Step | Mapping[str, Step]
+    # In the numerator of the workload's unit.
+    work: float
+    flops: float | None = None
+    bytes: float | None = None
+    parameters: int | None = None
+    shape: str | None = None
+    notes: list[str] = field(default_factory=list)
+    # A short call is repeated to fill a step; "graph" says that it is also safe to capture in a CUDA graph.
+    repeat: Literal["never", "loop", "graph"] = "never"
+    # Runs between steps, outside the timing.
+    check: Callable[[], Mismatch | None] | None = None
+
+
+class Unsupported(Exception):
+    """The workload cannot run on this device, through no fault of it. The row is skipped with this reason."""
