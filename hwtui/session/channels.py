@@ -59,6 +59,22 @@ CHANNELS: dict[str, Channel] = {
     "quota_throttled_pct": Channel("Periods throttled by the CPU quota", "%", 0, 100),
 }
 
+# Running totals. One may start again from a lower number when the driver or the sensor process restarts.
+COUNTERS = frozenset(
+    {
+        "energy_j",
+        "power_cap_s",
+        "thermal_s",
+        "power_brake_s",
+        "thermal_events",
+        "pcie_replays",
+        "link_errors",
+        "ecc_corrected",
+        "ecc_uncorrected",
+        "remapped_rows",
+    }
+)
+
 
 def plausible(channel: str, value: object) -> float | None:
     """`value` if a real sensor could have read it, else None."""

@@ -1,0 +1,99 @@
+"""How busy the cores that hwtui may use are, and how much of that is somebody else's."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from hwtui.telemetry.process_tree import ProcessTree
+from hwtui.telemetry.readings import PENDING, POLL_S, Reading, Unavailable, Values, explain
+from hwtui.telemetry.sysfs import read_bytes
+
+# The kernel counts in ticks of 10 ms, so a shorter window would be mostly rounding.
+LOAD_S = 0.6
+# A core that is busy for this share of the time counts as loaded.
+LOADED_SHARE = 0.5
+
+_CHANNELS = ("util_pct", "steal_pct", "other_load_cores")
+
+
+class _Ticks(NamedTuple):
+    # In processes; interrupts are nobody's load.
+    working: int
+    interrupts: int
+    steal: int
+    total: int
+
+
+class CpuLoad:
+    def __init__(self, root: Path, cpus: list[int], root_pid: int, clock: Callable[[], float]) -> None:
+        self._stat = root / "proc/stat"
+        self._names = {b"cpu%d" % cpu: cpu for cpu in cpus}
+        self._tree = ProcessTree(root / "proc", root_pid)
+        self._clock = clock
+        self._last: dict[int, _Ticks] = {}
+        self._last_s = 0.0
+        self._other: object = PENDING
+        # The loaded cores, the busiest first; the busiest alone if none is loaded.
+        self.loaded = cpus[:1]
+
+    def reading(self) -> Reading:
+        return Reading("load", _CHANNELS, self._read, LOAD_S)
+
+    def _read(self) -> Values:
+        now_s = self._clock()
+        if self._last and now_s - self._last_s < POLL_S / 2:
+            return dict.fromkeys(_CHANNELS, PENDING)
+        own = self._own_ticks()
+        before, self._last, self._last_s = self._last, self._ticks(), now_s
+        spent = {
+            cpu: _Ticks(*(max(0, new - old) for new, old in zip(ticks, before[cpu], strict=True)))
+            for cpu, ticks in self._last.items()
+            if cpu in before and ticks.total > before[cpu].total
+        }
+        if not spent:
+            return dict.fromkeys(_CHANNELS, PENDING)
+        working, interrupts, steal, total = map(sum, zip(*spent.values(), strict=True))
+        by_load = sorted(spent, key=lambda cpu: -spent[cpu].working)
+        loaded = [cpu for cpu in by_load if spent[cpu].working >= LOADED_SHARE * spent[cpu].total]
+        self.loaded = loaded or by_load[:1]
+        if isinstance(own, int):
+            self._other = max(0, working - own) / total * len(spent)
+        elif own is not None:
+            self._other = own
+        return {
+            "util_pct": min(100, 100 * (working + interrupts) / total),
+            "steal_pct": min(100, 100 * steal / total),
+            "other_load_cores": self._other,
+        }
+
+    def _own_ticks(self) -> int | Unavailable | None:
+        """None where it cannot be told for this interval, which then repeats the last rather than spike."""
+        try:
+            return self._tree.ticks_since_last_asked()
+        except (Unavailable, OSError) as error:
+            return Unavailable(explain(error))
+
+    def _ticks(self) -> dict[int, _Ticks]:
+        ticks = {}
+        for line in read_bytes(self._stat).partition(b"\nintr")[0].splitlines():
+            name, _, counts = line.partition(b" ")
+            if name in self._names:
+                user, nice, system, idle, wait, irq, soft, steal = map(int, counts.split()[:8])
+                working = user + nice + system
+                total = working + idle + wait + irq + soft + steal
+                ticks[self._names[name]] = _Ticks(working, irq + soft, steal, total)
+        return ticks
+
+
+def portable_load() -> Reading:
+    """For systems without /proc. The first answer has nothing to compare with."""
+    asked = False
+
+    def read() -> Values:
+        nonlocal asked
+        import psutil
+
+        percent, meaningful, asked = psutil.cpu_percent(), asked, True
+        return {"util_pct": percent if meaningful else PENDING}
+
+    return Reading("portable load", ("util_pct",), read, LOAD_S)

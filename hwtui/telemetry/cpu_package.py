@@ -1,0 +1,126 @@
+"""The CPU packages' own sensors: temperature, RAPL power and thermal-throttle counters."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from hwtui.session.channels import Throttle, plausible
+from hwtui.session.record import Device
+from hwtui.telemetry.readings import PENDING, Reading, Unsupported, Values, limit, single
+from hwtui.telemetry.sysfs import read_int, text
+
+# By hwmon chip, the labels that mean the package, the best first. Tctl has an offset on early Zen.
+# Other chips, such as acpitz and nvme, are not the CPU.
+_PACKAGE_LABELS = {
+    "coretemp": ("Package id", "Physical id"),
+    "k10temp": ("Tdie", "Tctl", ""),
+    "zenpower": ("Tdie", "Tctl"),
+    "cpu_thermal": ("",),
+}
+_PACKAGE_ZONES = ("x86_pkg_temp", "cpu")
+# There is a counter file for every core.
+THROTTLE_S = 2.0
+
+
+def package_readings(
+    root: Path, device: Device, cpus: list[int], clock: Callable[[], float]
+) -> list[Reading]:
+    return [_temperature(root, device), *_Rapl(root, clock).readings(), _throttle_counters(root, cpus)]
+
+
+def _temperature(root: Path, device: Device) -> Reading:
+    """Of the hottest package. The files are picked once: reading all of hwmon wakes disks and GPUs."""
+    inputs = [path for chip in sorted((root / "sys/class/hwmon").glob("*")) for path in _package_inputs(chip)]
+    if inputs:
+        # Intel throttles at `crit`; `max` is only the point at which fans should be at full speed.
+        critical = inputs[0].with_name(inputs[0].name.replace("input", "crit"))
+        device.limits.temp_c = limit("temp_c", lambda: read_int(critical) / 1000)
+    else:
+        zones = sorted((root / "sys/class/thermal").glob("thermal_zone*"))
+        inputs = [zone / "temp" for zone in zones if text(zone / "type").lower().startswith(_PACKAGE_ZONES)]
+
+    def hottest() -> float:
+        if not inputs:
+            raise Unsupported("the system has no CPU temperature sensor, as in most virtual machines")
+        degrees = [read_int(path) / 1000 for path in inputs]
+        return max((value for value in degrees if plausible("temp_c", value)), default=degrees[0])
+
+    return single("temp_c", hottest, 0.4)
+
+
+def _package_inputs(chip: Path) -> list[Path]:
+    for label in _PACKAGE_LABELS.get(text(chip / "name"), ()):
+        inputs = [
+            path
+            for path in sorted(chip.glob("temp*_input"))
+            if text(path.with_name(path.name.replace("input", "label"))).startswith(label)
+        ]
+        if inputs:
+            return inputs
+    return []
+
+
+class _Rapl:
+    """Only the `package-N` zones are added up: core, uncore, psys and the mmio zones overlap them."""
+
+    def __init__(self, root: Path, clock: Callable[[], float]) -> None:
+        zones = sorted((root / "sys/class/powercap").glob("intel-rapl:*"))
+        self._zones = [zone for zone in zones if text(zone / "name").startswith("package-")]
+        self._clock = clock
+        self._last: list[int] = []
+        self._last_s = 0.0
+        self._total_uj = 0
+
+    def readings(self) -> list[Reading]:
+        return [
+            Reading("RAPL", ("power_w", "energy_j"), self._power, 0.4),
+            single(
+                "power_limit_w", lambda: sum(self._read("constraint_0_power_limit_uw")) / 1e6 or None, 5.0
+            ),
+        ]
+
+    def _read(self, name: str) -> list[int]:
+        if not self._zones:
+            raise Unsupported("the system has no RAPL power meter, as in most virtual machines")
+        if not os.access(self._zones[0] / name, os.R_OK) and (self._zones[0] / name).exists():
+            raise Unsupported("only root may read the RAPL power meter")
+        return [read_int(zone / name) for zone in self._zones]
+
+    def _power(self) -> Values:
+        counters, now_s = self._read("energy_uj"), self._clock()
+        before, self._last = self._last, counters
+        elapsed_s, self._last_s = now_s - self._last_s, now_s
+        if not before:
+            self._total_uj = sum(counters)
+            return {"power_w": PENDING, "energy_j": PENDING}
+        used_uj = sum(
+            new - old if new >= old else new - old + read_int(zone / "max_energy_range_uj")
+            for zone, new, old in zip(self._zones, counters, before, strict=True)
+        )
+        if not used_uj:  # some hypervisors show the files and never move them
+            return {"power_w": PENDING, "energy_j": PENDING}
+        self._total_uj += used_uj
+        return {"power_w": used_uj / 1e6 / elapsed_s, "energy_j": self._total_uj / 1e6}
+
+
+def _throttle_counters(root: Path, cpus: list[int]) -> Reading:
+    """Sibling threads repeat their core's count and every core its package's, so each is read once."""
+    files: dict[tuple[str, ...], Path] = {}
+    for cpu in cpus:
+        folder = root / f"sys/devices/system/cpu/cpu{cpu}"
+        package, core = text(folder / "topology/physical_package_id"), text(folder / "topology/core_id")
+        files.setdefault((package,), folder / "thermal_throttle/package_throttle_count")
+        files.setdefault((package, core), folder / "thermal_throttle/core_throttle_count")
+    counters = [path for path in files.values() if path.exists()]
+    last: int | None = None
+
+    def read() -> Values:
+        nonlocal last
+        if not counters:
+            raise Unsupported("only Intel CPUs outside virtual machines count thermal throttling")
+        before, last = last, sum(map(read_int, counters))
+        if before is None:
+            return {"thermal_events": last, "throttle": PENDING}
+        return {"thermal_events": last, "throttle": Throttle.THERMAL.value if last > before else 0}
+
+    return Reading("thermal throttling", ("thermal_events", "throttle"), read, THROTTLE_S)

@@ -1,0 +1,113 @@
+"""Finds the machine's devices, gives each a lasting id, and sets up its poller."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+from hwtui.session.record import Device, Machine
+from hwtui.telemetry import problems
+from hwtui.telemetry.amd import open_amd
+from hwtui.telemetry.cpu import cpu_card
+from hwtui.telemetry.guard import Guard
+from hwtui.telemetry.machine import describe_machine
+from hwtui.telemetry.nvml import open_nvml
+from hwtui.telemetry.poller import DevicePoller
+from hwtui.telemetry.readings import Card, DeviceLost, Vendor, explain
+from hwtui.telemetry.wire import Orders
+
+_VENDORS: dict[str, Callable[[Path, Guard], Vendor]] = {"nvidia": open_nvml, "amd": open_amd}
+
+# Multiples of the golden ratio spread any number of devices evenly over a slow reading's period.
+_PHASE_STEP = 0.618
+
+
+class Inventory:
+    """A driver may renumber its cards after losing one, so a card keeps the id that it was first given."""
+
+    def __init__(self, root: Path, guard: Guard, orders: Orders, clock: Callable[[], float]) -> None:
+        self._guard, self._orders, self._clock = guard, orders, clock
+        self.pollers: list[DevicePoller] = []
+        self.machine: Machine = describe_machine(root)
+        cpu = cpu_card(root, self.machine, clock)
+        self._equip(cpu.identify(), cpu)
+        for name, open_vendor in _VENDORS.items():
+            try:
+                vendor = open_vendor(root, guard)
+            except Exception as error:
+                vendor = Vendor(problems=[problems.no_sensors(name.upper(), explain(error))], listed=False)
+            self.machine.versions = vendor.versions | self.machine.versions
+            self.machine.problems += vendor.problems
+            self._add_vendor(name, vendor)
+        self.pollers.sort(key=lambda poller: int(poller.device.id.partition(":")[2] or -1))
+
+    def _add_vendor(self, name: str, vendor: Vendor) -> None:
+        known = [device for device in self._orders.known if device.vendor == name and not device.is_cpu]
+        first_visit = not known
+        failure: Exception | None = None
+        for index, card in enumerate(vendor.cards):
+            try:
+                with self._guard.setting_up(f"{name} card {index}/the driver/identify"):
+                    device = card.identify()
+            except Exception as error:
+                failure = error
+                if first_visit:
+                    self._keep_silent(
+                        Device(id=self._new_id(), name=f"{name.upper()} GPU", vendor=name), error
+                    )
+                continue
+            earlier = _same_card(device, known)
+            if earlier:
+                known.remove(earlier)
+                device.name = earlier.name
+            device.id = earlier.id if earlier else self._new_id()
+            if earlier and earlier.id in self._orders.lost:
+                self._keep_lost(earlier)
+            else:
+                self._equip(device, card)
+        if failure is None and vendor.listed:
+            failure = DeviceLost("the driver no longer lists it", problems.LOST_ADVICE)
+        for device in known:
+            if device.id in self._orders.lost:
+                self._keep_lost(device)
+            else:
+                self._keep_silent(device, failure)
+
+    def _new_id(self) -> str:
+        taken = {device.id for device in self._orders.known} | {poller.device.id for poller in self.pollers}
+        return next(f"gpu:{index}" for index in itertools.count() if f"gpu:{index}" not in taken)
+
+    def _new_poller(self, device: Device) -> DevicePoller:
+        self.pollers.append(DevicePoller(device, self._guard, len(self.pollers) * _PHASE_STEP % 1))
+        return self.pollers[-1]
+
+    def _equip(self, device: Device, card: Card) -> None:
+        earlier = next((known for known in self._orders.known if known.id == device.id), None)
+        if earlier:  # what a source that is now banned had said stays true
+            device.limits, device.memory_mib = earlier.limits, earlier.memory_mib
+        poller = self._new_poller(device)
+        for name, source in card.sources.items():
+            try:
+                with self._guard.setting_up(f"{device.id}/{name}/describe"):
+                    poller.add(name, source(device))
+            except DeviceLost as loss:
+                poller.lose(loss, self._clock())
+                return
+            except Exception as error:
+                poller.cannot_ask(explain(error))
+
+    def _keep_silent(self, device: Device, error: Exception | None) -> None:
+        poller = self._new_poller(device)
+        if isinstance(error, DeviceLost):
+            poller.lose(error, self._clock())
+        else:
+            poller.cannot_ask(explain(error) if error else "the driver does not answer")
+
+    def _keep_lost(self, device: Device) -> None:
+        self._new_poller(device).cannot_ask(next(iter(device.missing.values()), "the GPU was lost"))
+
+
+def _same_card(device: Device, known: list[Device]) -> Device | None:
+    """Failing a match, one that could not be identified before: it is this card, now answering."""
+    same = (other for other in known if (other.uuid, other.pci) == (device.uuid, device.pci))
+    nameless = (other for other in known if other.uuid is None and other.pci is None)
+    return next(itertools.chain(same, nameless), None)

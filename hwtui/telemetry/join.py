@@ -1,0 +1,75 @@
+"""Pairs torch's devices with the driver's. Their orders differ, so an index is never used."""
+
+from typing import NamedTuple
+
+from msgspec import structs
+
+from hwtui.session.record import Device
+from hwtui.telemetry.poller import MAIN_CHANNELS
+
+# A sensed card has one such note for each of its MIG instances, ending in the instance's UUID.
+MIG_NOTE = "MIG instance: "
+
+
+class Joined(NamedTuple):
+    # torch's devices, with what the driver knows of them.
+    devices: list[Device]
+    # A sensed id to the torch ids that its readings belong to: several for MIG slices and partitions.
+    aliases: dict[str, list[str]]
+    # Sensed GPUs that torch did not number.
+    unmatched: list[Device]
+
+
+def join(torch_devices: list[Device], sensed: list[Device]) -> Joined:
+    gpus = [device for device in sensed if not device.is_cpu]
+    devices = []
+    aliases: dict[str, list[str]] = {}
+    for device in torch_devices:
+        cards = [gpu for gpu in gpus if gpu.vendor == device.vendor]
+        card = _card_of(device, cards)
+        if card is None:
+            reason = "cannot tell which of the driver's cards it is" if cards else "no driver reports on it"
+            devices.append(structs.replace(device, missing=dict.fromkeys(MAIN_CHANNELS, reason)))
+            continue
+        aliases.setdefault(card.id, []).append(device.id)
+        devices.append(
+            structs.replace(
+                device,
+                uuid=device.uuid or card.uuid,
+                pci=device.pci or card.pci,
+                memory_mib=device.memory_mib or card.memory_mib,
+                integrated=device.integrated or card.integrated,
+                limits=card.limits,
+                missing=dict(card.missing),
+                notes=[*device.notes, *(note for note in card.notes if not note.startswith(MIG_NOTE))],
+            )
+        )
+    return Joined(devices, aliases, [gpu for gpu in gpus if gpu.id not in aliases])
+
+
+def _card_of(device: Device, cards: list[Device]) -> Device | None:
+    by_uuid = [card for card in cards if _same_uuid(device, card)]
+    by_slot = [card for card in cards if device.pci and _slot(card.pci) == _slot(device.pci)]
+    # AMD's UUIDs are shared between partitions, and sometimes between cards.
+    for matches in (by_slot, by_uuid) if device.vendor == "amd" else (by_uuid, by_slot):
+        if len(matches) == 1:
+            return matches[0]
+    # An old torch gives no address, but a vendor's only card cannot be mistaken for another.
+    if len(cards) == 1 and not (device.pci and cards[0].pci):
+        contradicted = device.vendor == "nvidia" and device.uuid and cards[0].uuid
+        return None if contradicted else cards[0]
+    return None
+
+
+def _slot(pci: str | None) -> str | None:
+    """Without the function digit, which numbers a card's partitions."""
+    return pci.lower().rpartition(".")[0] if pci else None
+
+
+def _same_uuid(device: Device, card: Device) -> bool:
+    if not device.uuid or not card.uuid:
+        return False
+    uuid = device.uuid.lower()
+    # On ROCm, the UUID's bytes are the characters of the card's unique id.
+    as_rocm_spells_it = uuid.replace("-", "") == card.uuid.encode().hex()
+    return uuid == card.uuid.lower() or as_rocm_spells_it or f"{MIG_NOTE}MIG-{uuid}" in card.notes

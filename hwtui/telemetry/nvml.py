@@ -1,0 +1,175 @@
+"""NVIDIA cards through NVML: starting the library, and what each card says of itself."""
+
+import functools
+from pathlib import Path
+
+import pynvml
+
+from hwtui.session.record import Device, Limits, Problem
+from hwtui.telemetry import problems
+from hwtui.telemetry.cores import host_memory_bytes
+from hwtui.telemetry.guard import START, Guard
+from hwtui.telemetry.join import MIG_NOTE
+from hwtui.telemetry.machine import is_wsl, package_versions
+from hwtui.telemetry.nvml_calls import Gpu, NvmlError, call
+from hwtui.telemetry.nvml_health import health_readings
+from hwtui.telemetry.nvml_readings import gauge_readings, throttle_counters, usage_readings
+from hwtui.telemetry.nvml_xids import xid_readings
+from hwtui.telemetry.readings import (
+    MIB,
+    Card,
+    DeviceLost,
+    Reading,
+    Unsupported,
+    Vendor,
+    limit,
+    optional,
+    single,
+)
+from hwtui.telemetry.sysfs import driver_of, pci_gpus, read_int, text
+
+_PCI_VENDOR = "0x10de"
+_START_PROBLEMS = {
+    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: problems.NVIDIA_NOT_LOADED,
+    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: problems.NVIDIA_MISMATCH,
+    pynvml.NVML_ERROR_NO_PERMISSION: problems.NVIDIA_NO_PERMISSION,
+}
+_SHUTDOWN, _SLOWDOWN, _MEMORY_MAX, _GPU_MAX = range(4)
+# Chips that share the CPU's memory: DGX Spark and Jetson.
+_INTEGRATED_NAMES = ("GB10", "Orin", "Thor", "nvgpu", "Tegra")
+
+
+def open_nvml(root: Path, guard: Guard) -> Vendor:
+    with guard.setting_up(f"nvidia/NVML/{START}"):
+        try:
+            pynvml.nvmlInit()
+            count = pynvml.nvmlDeviceGetCount()
+        except pynvml.NVMLError as error:
+            problem = _start_problem(root, error)
+            return Vendor(problems=[problem] if problem else [], listed=False)
+        versions = package_versions("nvidia-ml-py")
+        if driver := optional(lambda: str(call("nvmlSystemGetDriverVersion"))):
+            versions["driver"] = driver
+        if cuda := optional(lambda: int(call("nvmlSystemGetCudaDriverVersion"))):
+            versions["cuda driver"] = f"{cuda // 1000}.{cuda % 1000 // 10}"
+    cards = [_Card(root, index, driver or "") for index in range(count)]
+    return Vendor([Card(card.identify, {"NVML": card.describe}) for card in cards], versions)
+
+
+def _start_problem(root: Path, error: pynvml.NVMLError) -> Problem | None:
+    """None on a machine without an NVIDIA card, where a missing or stray library is normal."""
+    drivers = {driver_of(folder) for folder in pci_gpus(root, _PCI_VENDOR)}
+    if error.value in (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED):
+        if not drivers and not is_wsl(root):
+            return None
+        if "nouveau" in drivers:
+            return problems.NVIDIA_NOUVEAU
+    if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+        if not drivers:
+            return None
+        return problems.NVIDIA_NO_LIBRARY if "nvidia" in drivers else problems.NVIDIA_NO_DRIVER
+    return _START_PROBLEMS.get(error.value) or problems.no_sensors("NVIDIA", f"NVML says '{error}'")
+
+
+class _Card:
+    def __init__(self, root: Path, index: int, driver: str) -> None:
+        self._root, self._index, self._driver = root, index, driver
+
+    def identify(self) -> Device:
+        try:
+            self._gpu = gpu = Gpu(call("nvmlDeviceGetHandleByIndex", self._index))
+        except NvmlError as error:
+            if error.code != pynvml.NVML_ERROR_UNKNOWN:
+                raise
+            advice = (
+                f"In a container that has lost its devices, restart it. Otherwise: {problems.LOST_ADVICE}"
+            )
+            raise DeviceLost("the driver lists the GPU but cannot reach it", advice) from None
+        pci = optional(lambda: gpu.get("PciInfo"))
+        return Device(
+            id="",
+            name=optional(lambda: str(gpu.get("Name"))) or "NVIDIA GPU",
+            vendor="nvidia",
+            uuid=optional(lambda: str(gpu.get("UUID")).removeprefix("GPU-")),
+            pci=f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0" if pci else None,
+        )
+
+    def describe(self, device: Device) -> list[Reading]:
+        gpu = self._gpu
+        device.integrated = any(name in device.name for name in _INTEGRATED_NAMES)
+        device.architecture = optional(lambda: "{}.{}".format(*gpu.get("CudaComputeCapability")))
+        device.memory_mib = limit("mem_used_mib", lambda: gpu.get("MemoryInfo").total // MIB)
+        device.limits = _limits(gpu, device.integrated)
+        if optional(lambda: gpu.get("VirtualizationMode")) == pynvml.NVML_GPU_VIRTUALIZATION_MODE_VGPU:
+            device.notes.append("A virtual GPU: the card is shared, and the host keeps most sensors.")
+        readings = [
+            *xid_readings(gpu, device),
+            *gauge_readings(gpu),
+            *usage_readings(gpu, _mig_instances(gpu, device)),
+            *throttle_counters(gpu, self._driver),
+            *health_readings(gpu, device.integrated),
+        ]
+        return readings + (self._integrated_readings(device) if device.integrated else [])
+
+    def _integrated_readings(self, device: Device) -> list[Reading]:
+        """NVML knows little of these chips, so the host's own files fill in."""
+        device.memory_mib = host_memory_bytes(self._root)[0] // MIB
+        device.notes.append("Its memory is the machine's, shared with the CPU.")
+
+        def used_mib() -> float:
+            total, available = host_memory_bytes(self._root)
+            return (total - available) / MIB
+
+        readings = [single("mem_used_mib", used_mib, 1.0)]
+        for zone in (self._root / "sys/class/thermal").glob("thermal_zone*"):
+            if text(zone / "type").lower().startswith("gpu"):
+                readings.append(single("temp_c", functools.partial(_zone_temperature, zone)))
+        return readings
+
+
+def _zone_temperature(zone: Path) -> float:
+    return read_int(zone / "temp") / 1000
+
+
+def _limits(gpu: Gpu, integrated: bool) -> Limits:
+    """Where a card gives its thresholds only as offsets, `temp_margin_c` is the limit: 0 is throttling.
+
+    The margin follows whichever sensor is nearest its limit, so no absolute figure can be made from it.
+    """
+
+    def threshold(kind: int) -> float | None:
+        return limit("temp_c", lambda: gpu.get("TemperatureThreshold", kind))
+
+    def link(channel: str, what: str) -> int | None:
+        value = None if integrated else limit(channel, lambda: gpu.get(what))
+        return int(value) if value else None
+
+    return Limits(
+        clock_mhz=limit("clock_mhz", lambda: gpu.get("MaxClockInfo", pynvml.NVML_CLOCK_SM)),
+        mem_clock_mhz=limit("mem_clock_mhz", lambda: gpu.get("MaxClockInfo", pynvml.NVML_CLOCK_MEM)),
+        power_default_w=limit("power_limit_w", lambda: gpu.get("PowerManagementDefaultLimit") / 1000),
+        # Software throttling starts at "GPU max", a few degrees below the one named "slowdown".
+        temp_c=threshold(_GPU_MAX) or threshold(_SLOWDOWN),
+        mem_temp_c=threshold(_MEMORY_MAX),
+        shutdown_c=threshold(_SHUTDOWN),
+        pcie_gen=link("pcie_gen", "MaxPcieLinkGeneration"),
+        pcie_width=link("pcie_width", "MaxPcieLinkWidth"),
+    )
+
+
+def _mig_instances(gpu: Gpu, device: Device) -> list[Gpu] | None:
+    """None unless MIG is on."""
+    if not optional(lambda: gpu.get("MigMode")[0]):
+        return None
+    device.notes.append(
+        "MIG is on: clocks, power and temperature are the whole card's, other tenants included."
+    )
+    instances = []
+    for slot in range(optional(lambda: gpu.get("MaxMigDeviceCount")) or 0):
+        try:
+            instance = Gpu(gpu.get("MigDeviceHandleByIndex", slot))
+            device.notes.append(MIG_NOTE + instance.get("UUID"))
+        except (NvmlError, Unsupported):  # an empty slot, or another tenant's
+            continue
+        instances.append(instance)
+    return instances

@@ -1,0 +1,70 @@
+"""Calls into NVML for one card, with its errors put in the terms of `readings`."""
+
+from typing import Any
+
+import pynvml
+
+from hwtui.telemetry.problems import LOST_ADVICE
+from hwtui.telemetry.readings import DeviceLost, Unavailable, Unsupported
+
+NOT_SUPPORTED = "not reported by this GPU"
+_TOO_OLD = "the driver is too old to report it"
+_UNSUPPORTED = {
+    pynvml.NVML_ERROR_NOT_SUPPORTED: NOT_SUPPORTED,
+    # What a driver says of a field or a link that it has never heard of.
+    pynvml.NVML_ERROR_INVALID_ARGUMENT: NOT_SUPPORTED,
+    pynvml.NVML_ERROR_NO_PERMISSION: "this user has no permission to read it",
+    pynvml.NVML_ERROR_FUNCTION_NOT_FOUND: _TOO_OLD,
+    pynvml.NVML_ERROR_ARGUMENT_VERSION_MISMATCH: _TOO_OLD,
+    pynvml.NVML_ERROR_DEPRECATED: "the driver no longer reports it",
+}
+_LOST = {
+    pynvml.NVML_ERROR_GPU_IS_LOST: ("the GPU has fallen off the bus", LOST_ADVICE),
+    pynvml.NVML_ERROR_RESET_REQUIRED: (
+        "the GPU needs a reset",
+        "Stop everything that uses it and run sudo nvidia-smi --gpu-reset, or reboot.",
+    ),
+}
+# By `valueType`. The wrong member of the union turns -2 into 4294967294.
+_MEMBERS = ("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")
+
+
+class NvmlError(Unavailable):
+    """An error that may pass."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__(f"NVML error {code}: {pynvml.NVMLError(code)}")
+        self.code = code
+
+
+def failure(code: int) -> Exception:
+    if code in _LOST:
+        return DeviceLost(*_LOST[code])
+    return Unsupported(_UNSUPPORTED[code]) if code in _UNSUPPORTED else NvmlError(code)
+
+
+def call(function: str, *arguments: object) -> Any:
+    """By name, since an older binding lacks the newer functions."""
+    try:
+        return getattr(pynvml, function)(*arguments)
+    except pynvml.NVMLError as error:
+        raise failure(error.value) from None
+
+
+class Gpu:
+    """A card or a MIG instance."""
+
+    def __init__(self, handle: object) -> None:
+        self.handle = handle
+
+    def get(self, what: str, *arguments: object) -> Any:
+        return call("nvmlDeviceGet" + what, self.handle, *arguments)
+
+    def fields(self, *ids: int | tuple[int, int]) -> list[float]:
+        """The call succeeds even when its entries fail, so each has a status of its own."""
+        values = []
+        for entry in self.get("FieldValues", ids):
+            if status := entry.nvmlReturn:
+                raise failure(status)
+            values.append(getattr(entry.value, _MEMBERS[entry.valueType]))
+        return values

@@ -1,0 +1,100 @@
+"""The one interface behind which every source of sensor readings sits."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from hwtui.session.channels import plausible
+from hwtui.session.record import Device, Problem
+
+T = TypeVar("T")
+
+# Sensors refresh every 100 ms, and polling at 10 Hz or more has stalled workloads on the driver's lock.
+POLL_S = 0.2
+# For calls that cost a millisecond or more, and for values that rarely move.
+SLOW_S = 5.0
+
+MIB = 2**20
+
+
+class Unavailable(Exception):
+    """No reading, for a reason that the user can be shown. A reading may also return one as a value."""
+
+
+class Unsupported(Unavailable):
+    """The device lacks this reading, so it is not asked again."""
+
+
+class DeviceLost(Exception):
+    def __init__(self, detail: str, advice: str) -> None:
+        super().__init__(detail)
+        self.advice = advice
+
+
+class Xid(NamedTuple):
+    """An error event from the driver."""
+
+    code: int
+    detail: str
+    advice: str
+
+
+# The value of a rate until it has two samples to compare.
+PENDING = object()
+# The key under which a reading returns a list of `Xid`.
+XIDS = "xids"
+
+Values = Mapping[str, object]
+
+
+class Reading(NamedTuple):
+    """One call, which yields some channels. Of two readings of a channel, the later is the fallback."""
+
+    name: str
+    channels: tuple[str, ...]
+    read: Callable[[], Values]
+    every_s: float = POLL_S
+
+
+def single(channel: str, read: Callable[[], object], every_s: float = POLL_S) -> Reading:
+    return Reading(channel, (channel,), lambda: {channel: read()}, every_s)
+
+
+# Fills in what it knows of the device (name, limits, notes) and returns the readings that it offers.
+Source = Callable[[Device], list[Reading]]
+
+
+class Card(NamedTuple):
+    """A device as its driver lists it, with its sources by name, the preferred one first."""
+
+    identify: Callable[[], Device]
+    sources: dict[str, Source]
+
+
+@dataclass
+class Vendor:
+    cards: list[Card] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    # False if the driver could not be asked, so that a card's absence from `cards` means nothing.
+    listed: bool = True
+
+
+def optional(read: Callable[[], T]) -> T | None:
+    """One fact of a description, which may be missing for any reason without costing the others."""
+    try:
+        return read()
+    except Exception:
+        return None
+
+
+def limit(channel: str, read: Callable[[], object]) -> float | None:
+    """A device's limit for `channel`. Drivers give 0 for one that they do not know."""
+    value = plausible(channel, optional(read))
+    return value if value is not None and value > 0 else None
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, Unavailable | DeviceLost):
+        return str(error)
+    return " ".join(f"{type(error).__name__}: {error}".split())[:120]

@@ -1,0 +1,36 @@
+"""What the sampler and the sensor process tell each other."""
+
+import msgspec
+from msgspec import Struct
+
+from hwtui.session.events import Described, Noticed
+from hwtui.session.record import Device
+from hwtui.telemetry.guard import Ban
+
+
+class Orders(Struct, kw_only=True):
+    """The process's one argument. After a restart it says what its predecessors found."""
+
+    # The `time.monotonic()` at which the session began.
+    origin: float
+    bans: dict[str, Ban] = {}
+    known: list[Device] = []
+    # The ids of the devices that were lost.
+    lost: list[str] = []
+
+
+class Polled(Struct, tag=True):
+    t_s: float
+    rows: dict[str, dict[str, int | float]]
+
+
+class Failed(Struct, tag=True):
+    """The process's last words, after an error of its own."""
+
+    reason: str
+
+
+Message = Described | Polled | Noticed | Failed
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder(Message).decode

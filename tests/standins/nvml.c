@@ -1,0 +1,151 @@
+/* A stand-in for libnvidia-ml.so.1. */
+#include "script.h"
+
+enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, TIMEOUT = 10, MIG_SLOTS = 7 };
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+int nvmlInitWithFlags(u32 flags) {
+    load_script("STANDIN_NVML_SCRIPT");
+    /* NVIDIA's own stub library prints a banner like this. */
+    if (find(LIBRARY, "banner")) { puts("WARNING: this is a stub library"); fflush(stdout); }
+    ASK(LIBRARY, "init");
+    return 0;
+}
+int nvmlShutdown(void) { return 0; }
+const char *nvmlErrorString(int code) { return "stand-in error"; }
+int nvmlSystemGetDriverVersion(char *out, u32 size) { ASK(LIBRARY, "driver"); strcpy(out, (char *)a->data); return 0; }
+int nvmlSystemGetCudaDriverVersion(int *out) { ASK(LIBRARY, "cuda"); *out = NUMBER(0); return 0; }
+
+/* "listed" holds the cards in the driver's order, so a card can vanish and the rest be renumbered. */
+int nvmlDeviceGetCount_v2(u32 *out) { ASK(LIBRARY, "listed"); *out = a->size / 8; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(u32 index, void **out) {
+    int card = ((const int64_t *)find(LIBRARY, "listed")->data)[index];
+    ASK(card, "handle");
+    *out = HANDLE(card);
+    return 0;
+}
+
+#define TEXT(name, key) \
+    int nvmlDeviceGet##name(void *h, char *out, u32 size) { ASK(CARD(h), key); strcpy(out, (char *)a->data); return 0; }
+#define VALUE(name, type, key) \
+    int nvmlDeviceGet##name(void *h, type *out) { ASK(CARD(h), key); *out = NUMBER(0); return 0; }
+#define INDEXED(name, key) \
+    int nvmlDeviceGet##name(void *h, u32 i, u32 *out) { ASK(CARD(h), key ":%u", i); *out = NUMBER(0); return 0; }
+#define PAIR(name, key) \
+    int nvmlDeviceGet##name(void *h, u32 *x, u32 *y) { ASK(CARD(h), key); *x = NUMBER(0); *y = NUMBER(1); return 0; }
+
+TEXT(Name, "name")
+TEXT(UUID, "uuid")
+VALUE(PowerUsage, u32, "power_mw")
+VALUE(EnforcedPowerLimit, u32, "power_limit_mw")
+VALUE(PowerManagementDefaultLimit, u32, "default_limit_mw")
+VALUE(TotalEnergyConsumption, u64, "energy_mj")
+VALUE(CurrentClocksEventReasons, u64, "reasons")
+VALUE(CurrentClocksThrottleReasons, u64, "reasons")
+VALUE(FanSpeed, u32, "fan")
+VALUE(CurrPcieLinkGeneration, u32, "pcie_gen")
+VALUE(CurrPcieLinkWidth, u32, "pcie_width")
+VALUE(MaxPcieLinkGeneration, u32, "max_pcie_gen")
+VALUE(MaxPcieLinkWidth, u32, "max_pcie_width")
+VALUE(PcieReplayCounter, u32, "pcie_replays")
+VALUE(RetiredPagesPendingStatus, u32, "retired_pending")
+VALUE(VirtualizationMode, u32, "virtualization")
+INDEXED(ClockInfo, "clock")
+INDEXED(MaxClockInfo, "max_clock")
+INDEXED(TemperatureThreshold, "threshold")
+INDEXED(NvLinkState, "nvlink")
+PAIR(CudaComputeCapability, "capability")
+PAIR(MigMode, "mig_mode")
+
+int nvmlDeviceGetTemperature(void *h, u32 sensor, u32 *out) { ASK(CARD(h), "temp"); *out = NUMBER(0); return 0; }
+int nvmlDeviceGetTemperatureV(void *h, int *out) { ASK(CARD(h), "temp"); out[2] = NUMBER(0); return 0; }
+int nvmlDeviceGetMarginTemperature(void *h, int *out) { ASK(CARD(h), "margin"); out[1] = NUMBER(0); return 0; }
+int nvmlDeviceGetUtilizationRates(void *h, u32 *out) {
+    ASK(CARD(h), "util");
+    out[0] = NUMBER(0), out[1] = NUMBER(1);
+    return 0;
+}
+
+/* "memory" is total, reserved, used. The first version counts the reserve as used. */
+int nvmlDeviceGetMemoryInfo(void *h, u64 *out) {
+    ASK(CARD(h), "memory");
+    out[0] = NUMBER(0), out[2] = NUMBER(1) + NUMBER(2), out[1] = out[0] - out[2];
+    return 0;
+}
+int nvmlDeviceGetMemoryInfo_v2(void *h, u64 *out) {
+    ASK(CARD(h), "memory");
+    out[1] = NUMBER(0), out[2] = NUMBER(1), out[4] = NUMBER(2), out[3] = out[1] - out[2] - out[4];
+    return 0;
+}
+
+int nvmlDeviceGetPciInfo_v3(void *h, char *out) {
+    ASK(CARD(h), "pci");
+    u32 *numbers = (u32 *)(out + 16);
+    for (int i = 0; i < 3; i++) numbers[i] = NUMBER(i);
+    sprintf(out + 36, "%08X:%02X:%02X.0", numbers[0], numbers[1], numbers[2]);
+    return 0;
+}
+int nvmlDeviceGetViolationStatus(void *h, u32 policy, u64 *out) {
+    ASK(CARD(h), "violation:%u", policy);
+    out[1] = NUMBER(0);
+    return 0;
+}
+int nvmlDeviceGetTotalEccErrors(void *h, u32 kind, u32 counter, u64 *out) {
+    ASK(CARD(h), "ecc:%u", kind);
+    *out = NUMBER(0);
+    return 0;
+}
+int nvmlDeviceGetRemappedRows(void *h, u32 *corrected, u32 *uncorrected, u32 *pending, u32 *failed) {
+    ASK(CARD(h), "remapped");
+    *corrected = NUMBER(0), *uncorrected = NUMBER(1), *pending = NUMBER(2), *failed = NUMBER(3);
+    return 0;
+}
+
+typedef struct { u32 pid; u64 memory; u32 gpu_instance, compute_instance; } Process;
+int nvmlDeviceGetComputeRunningProcesses_v2(void *h, u32 *count, Process *out) {
+    ASK(CARD(h), "processes");
+    u32 room = *count;
+    *count = NUMBER(0);
+    if (*count > room) return INSUFFICIENT_SIZE;
+    for (u32 i = 0; i < *count; i++) out[i] = (Process){623 + i, 1247805440, -1, -1};
+    return 0;
+}
+int nvmlDeviceGetComputeRunningProcesses_v3(void *h, u32 *count, Process *out)
+    __attribute__((alias("nvmlDeviceGetComputeRunningProcesses_v2")));
+
+/* The call succeeds even when its entries fail. What a 32-bit value leaves of the union is junk. */
+typedef struct { u32 id, scope; int64_t timestamp, latency; u32 type, status; u64 value; } Field;
+static int fill_field(int card, Field *field) {
+    ASK(card, "field:%u", field->id);
+    field->type = field->id == 82 ? 1 : 3;
+    field->value = field->type == 1 ? 0xdeadull << 32 | (u32)NUMBER(0) : (u64)NUMBER(0);
+    return 0;
+}
+int nvmlDeviceGetFieldValues(void *h, int count, Field *fields) {
+    for (int i = 0; i < count; i++) fields[i].status = fill_field(CARD(h), &fields[i]);
+    return 0;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(void *h, u32 *out) { *out = MIG_SLOTS; return 0; }
+int nvmlDeviceGetMigDeviceHandleByIndex(void *h, u32 slot, void **out) {
+    ASK(CARD(h), "mig_cards");
+    if (slot >= a->size / 8) return NOT_FOUND;
+    *out = HANDLE(NUMBER(slot));
+    return 0;
+}
+
+/* "xids" lists every event so far; a set passes on those that came after it was registered. */
+typedef struct { int card; size_t delivered; } EventSet;
+int nvmlEventSetCreate(EventSet **out) { *out = calloc(1, sizeof **out); return 0; }
+int nvmlDeviceRegisterEvents(void *h, u64 types, EventSet *set) {
+    ASK(CARD(h), "xids");
+    *set = (EventSet){CARD(h), a->size / 8};
+    return 0;
+}
+int nvmlEventSetWait_v2(EventSet *set, u64 *out, u32 timeout_ms) {
+    const Answer *a = find(set->card, "xids");
+    if (set->delivered >= a->size / 8) return TIMEOUT;
+    out[0] = (u64)HANDLE(set->card), out[1] = 8, out[2] = NUMBER(set->delivered++);
+    return 0;
+}
