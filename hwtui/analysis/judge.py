@@ -7,6 +7,8 @@ from msgspec import structs
 from hwtui.analysis.diagnosis import Diagnosis
 from hwtui.analysis.figures import FigureKeeper
 from hwtui.analysis.findings import incident_findings, unstable_finding
+from hwtui.analysis.roofline import place
+from hwtui.analysis.scoring import appraise
 from hwtui.analysis.statistics import MIN_STEPS_TO_JUDGE
 from hwtui.analysis.verdict import decide
 from hwtui.session.events import Ended, Event, Stepped
@@ -24,13 +26,16 @@ class Judge:
         # By result index, until that result's last readings are in.
         self._keepers: dict[int, FigureKeeper] = {}
         self._stale: set[int] = set()
+        self._appraisal_due = False
+        self._appraisal: tuple[list[Finding], list[str]] = [], []
 
     def observe(self, event: Event) -> None:
         """Call it after the event has been applied to the session."""
         if isinstance(event, Stepped) and not event.warmup:
             self.count_steps(event.index, event.ms, event.phase_ms)
-        elif isinstance(event, Ended) and event.index in self._keepers:
-            self._stale.add(event.index)
+        elif isinstance(event, Ended):
+            self._stale |= self._keepers.keys() & {event.index}
+            self._appraisal_due = True
 
     def count_steps(self, index: int, steps_ms: list[float], phase_ms: dict[str, list[float]]) -> None:
         if index not in self._keepers:
@@ -53,14 +58,19 @@ class Judge:
             if result.ended_s is not None and result.ended_s < until_s:
                 del self._keepers[index]
 
+        if self._appraisal_due or not so_far:
+            place(session)
+            self._appraisal, self._appraisal_due = appraise(session), False
+        below_expected, unreferenced = self._appraisal
+
         self._diagnosis.advance(until_s)
         diagnosed = self._diagnosis.findings()
         unstable = [
             unstable_finding(result, diagnosed) for result in session.results if result.stable is False
         ]
         if not so_far:
-            session.unchecked = [*self._diagnosis.unchecked(), *_unjudged_results(session)]
-        findings = [*incident_findings(session), *diagnosed, *unstable]
+            session.unchecked = [*self._diagnosis.unchecked(), *unreferenced, *_unjudged_results(session)]
+        findings = [*incident_findings(session), *diagnosed, *below_expected, *unstable]
         _conclude(session, findings, saw_load=self._diagnosis.saw_load(), so_far=so_far)
 
 

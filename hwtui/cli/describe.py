@@ -16,7 +16,7 @@ def _json(document: object) -> bytes:
 
 def list_workloads(format_name: options.TextOrJson = "text") -> None:
     """List the workloads and suites."""
-    from hwtui.report.outline import Line, Section, Table
+    from hwtui.report.parts import Line, Section, Table
 
     terminal = Terminal()
     if options.one_of("--format", format_name, _TEXT_OR_JSON) == "json":

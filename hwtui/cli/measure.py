@@ -37,6 +37,9 @@ def run(
     strict: options.Strict = False,
     accept: options.Accept = None,
     expect_gpus: options.ExpectGpus = None,
+    repeat: options.Repeat = 1,
+    fit: options.Fit = False,
+    autotune: options.Autotune = False,
 ) -> int:
     """Run workloads under live charts."""
     return _start("run", {**context.params, "what": what or ["check"]})

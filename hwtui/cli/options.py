@@ -100,4 +100,13 @@ TextOrJson = Annotated[str, typer.Option("--format", metavar="FORMAT", help="tex
 StopAt = Annotated[
     float | None, _amount("--stop-at", "C", "End the load once a device reaches this temperature.")
 ]
+Repeat = Annotated[
+    int, _count("--repeat", 1, "Run each workload this many times, each in a fresh process.", 1000)
+]
+Fit = Annotated[
+    bool, typer.Option("--fit", help="Halve a batch until it fits the memory; the row is marked.")
+]
+Autotune = Annotated[
+    bool, typer.Option("--autotune", help="Let cuDNN search for kernels; first steps get slow.")
+]
 Speed = Annotated[float | None, _amount("--speed", "X", "Times real time. Default: 1, more for a long log.")]

@@ -1,7 +1,7 @@
 """What `hwtui info` says of the machine and its sensors."""
 
 from hwtui.report import phrases
-from hwtui.report.outline import Line, Section
+from hwtui.report.parts import Line, Section
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Device, Machine
 

@@ -1,41 +1,12 @@
-"""What a report says, as sections that each format lays out in its own way."""
+"""What a report says, as sections."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
-from hwtui.report import phrases
-from hwtui.report.phrases import Tone
+from hwtui.report import kernels, phrases, scores
+from hwtui.report.parts import Line, Section, Table
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Result, SensorLog, Session
 from hwtui.session.wording import clock_time, counted, figure, percent
 
 _SUMMARY_CHANNELS = ("clock_mhz", "power_w", "temp_c", "mem_temp_c", "util_pct", "mem_used_mib")
-
-
-class Line(NamedTuple):
-    """`lead` is set apart, in the line's tone; `more` follows on a line of its own."""
-
-    lead: str
-    text: str
-    tone: Tone = "plain"
-    more: str = ""
-
-
-@dataclass
-class Table:
-    headers: list[str]
-    rows: list[list[str]]
-    # The columns that hold words; all others hold numbers.
-    text_columns: tuple[int, ...] = (0,)
-    # The tone of each row's last cell.
-    tones: list[Tone] = field(default_factory=list)
-
-
-@dataclass
-class Section:
-    title: str
-    table: Table | None = None
-    lines: list[Line] = field(default_factory=list)
 
 
 def heading(session: Session) -> list[str]:
@@ -58,6 +29,8 @@ def verdict(session: Session) -> Line:
 def sections(session: Session) -> list[Section]:
     parts = [
         _results(session),
+        *kernels.sections(session),
+        *scores.sections(session),
         _soak(session),
         _sensors(session),
         _last_readings(session),
@@ -85,7 +58,7 @@ def _results(session: Session) -> Section:
     headers = ["workload", *["device"] * several, "perf", "", "±95%", "mean ms", "std%", "sem%", "state"]
     table = Table(headers, [], (0, 1, 3, 8) if several else (0, 2, 7))
     lines = []
-    for result in session.results:
+    for result in (result for result in session.results if not kernels.tabulates(result)):
         state = phrases.result_state(result)
         rate = [figure(result.perf), result.unit if result.perf is not None else "", percent(result.ci95_pct)]
         spread = [figure(result.mean_ms), percent(result.std_pct), percent(result.sem_pct)]

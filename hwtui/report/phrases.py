@@ -1,12 +1,11 @@
 """Words for a result's state and figures, shared by the reports and the dashboard."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from hwtui.report.parts import Tone
 from hwtui.session.channels import CHANNELS, throttle_names
 from hwtui.session.record import Device, Result, Session
 from hwtui.session.wording import counted, figure
-
-Tone = Literal["plain", "quiet", "pass", "info", "warn", "fail", "unknown"]
 
 
 class State(NamedTuple):

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from hwtui.report import outline
-from hwtui.report.outline import Line, Section, Table
-from hwtui.report.phrases import Tone
+from hwtui.report.parts import Line, Section, Table, Tone
 from hwtui.session.record import Session
 from hwtui.session.wording import printable
 

@@ -187,6 +187,7 @@ def _describe(index: int) -> Device:
         if torch.version.hip
         else f"{card.major}.{card.minor}",
         units=card.multi_processor_count,
+        memory_bus_bits=getattr(card, "memory_bus_width", None),
     )
 
 

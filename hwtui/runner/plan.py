@@ -1,5 +1,6 @@
 """Turns what the user asked for, and the devices that are there, into rounds of jobs."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -59,7 +60,8 @@ def make_plan(
     # A core is left for each GPU's worker, and one for the dashboard: headless too, so that runs compare.
     cpu_threads = settings.threads or max(1, cores - len(devices))
     rounds = []
-    for number, choice in enumerate(choices):
+    # Repeats go round the whole list, so that they also sample how the machine changes over time.
+    for number, (repeat, choice) in enumerate(itertools.product(range(settings.repeat), choices)):
         workload = choice.workload
         jobs = [
             Job(
@@ -80,6 +82,7 @@ def make_plan(
                 device=device,
                 unit=workload.unit,
                 isolation=settings.isolation,
+                repeat=repeat,
                 launch_bound=workload.launch_bound and device != "cpu",
             )
             for device in devices

@@ -1,6 +1,7 @@
 """Builds a job's workload on its device: the precision, the batch, and the calls that make a step."""
 
 import dataclasses
+import gc
 import importlib
 import itertools
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ from hwtui.runner.protocol import Job
 from hwtui.runner.stopwatch import time_once
 from hwtui.session.record import Prepared
 from hwtui.workloads.catalogue import lookup
-from hwtui.workloads.spec import Setup, Step, Task, Unsupported, Workload
+from hwtui.workloads.spec import Setup, Step, Task, TooLarge, Unsupported, Workload, is_out_of_memory
 
 _SEED = 0
 _MAX_CALLS = 100_000
@@ -31,11 +32,14 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         torch.set_num_threads(job.threads)
     if precision is not None or workload.sweep:  # a sweep's process has run other rows
         allow_tf32(None if precision is None else precision.startswith("tf32"))
+    torch.backends.cudnn.benchmark = job.settings.autotune
+    asked_batch = workload.batch_size and (job.settings.batch_size or workload.batch_size)
     setup = Setup(
         device=backend.device,
         precision=precision,
         emulated=lack is not None,
-        batch_size=workload.batch_size and (job.settings.batch_size or workload.batch_size),
+        batch_size=asked_batch,
+        ranks=job.ranks,
         threads=torch.get_num_threads(),
         free_bytes=backend.free_bytes(),
         cache_bytes=backend.cache_bytes(),
@@ -46,7 +50,14 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         if batch < setup.batch_size:
             notes.append(f"batch shrunk from {setup.batch_size} to {batch} to fit the time")
             setup = dataclasses.replace(setup, batch_size=batch)
-    task = build(setup)
+    if job.settings.fit and setup.batch_size and setup.ranks == 1:
+        task, batch = _halve_until_it_runs(build, setup, backend)
+        if batch < setup.batch_size:
+            notes.append(f"batch halved from {setup.batch_size} to {batch} to fit the memory: not comparable")
+            setup = dataclasses.replace(setup, batch_size=batch)
+    else:
+        task = build(setup)
+    batch_size = task.batch_size or setup.batch_size
     calls = _fill_step(task, backend, job.budget.step_ms)
     return task, Prepared(
         work_per_step=task.work * calls,
@@ -54,7 +65,10 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         bytes_per_step=task.bytes and task.bytes * calls,
         calls_per_step=calls,
         parameters=task.parameters,
-        batch_size=setup.batch_size,
+        batch_size=batch_size,
+        comparable=task.comparable and batch_size == asked_batch,
+        ranks=setup.ranks,
+        fits_cache=None if task.bytes is None else task.bytes <= setup.cache_bytes,
         precision=precision,
         emulated=setup.emulated,
         shape=task.shape,
@@ -102,6 +116,25 @@ def _fitting_batch(build: Callable[[Setup], Task], setup: Setup, backend: Backen
     while batch > 1 and batch * sample_ms > step_s * 1e3:
         batch //= 2
     return batch
+
+
+def _halve_until_it_runs(build: Callable[[Setup], Task], setup: Setup, backend: Backend) -> tuple[Task, int]:
+    batch = setup.batch_size or 1
+    while True:
+        try:
+            return _tried(build(dataclasses.replace(setup, batch_size=batch)), backend), batch
+        except Exception as error:
+            if batch == 1 or not (isinstance(error, TooLarge) or is_out_of_memory(error)):
+                raise
+        batch //= 2
+        gc.collect()
+        backend.release()
+
+
+def _tried(task: Task, backend: Backend) -> Task:
+    for _ in range(2):  # an optimizer allocates its state in the first step, so the second needs more
+        time_once(backend, task.step)
+    return task
 
 
 def _fill_step(task: Task, backend: Backend, step_ms: float) -> int:

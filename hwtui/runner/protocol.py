@@ -34,6 +34,7 @@ class Job(Struct, tag=True, kw_only=True):
     origin: float
     threads: int | None = None
     by_name: bool = False
+    ranks: int = 1
     # Shrink the batch until a step takes no longer than this.
     fit_step_s: float | None = None
 

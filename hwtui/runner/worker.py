@@ -14,7 +14,7 @@ from functools import partial
 from hwtui.processes import take_stdout
 from hwtui.runner import protocol
 from hwtui.runner.protocol import Command, Finished, Job, Message, Probe, Probed, Ready, Signal
-from hwtui.workloads.spec import Unsupported
+from hwtui.workloads.spec import Unsupported, is_out_of_memory
 
 _LONGEST_REASON = 300
 
@@ -75,7 +75,7 @@ def _run(job: Job, inbox: "queue.SimpleQueue[Command]", send: Callable[[Message]
 
 def _one_line(error: BaseException) -> str:
     text = _encodable(str(error)).strip().partition("\n")[0][:_LONGEST_REASON]
-    if isinstance(error, MemoryError) or "out of memory" in text or "can't allocate memory" in text:
+    if is_out_of_memory(error):
         return f"out of memory: {text or type(error).__name__}"
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 

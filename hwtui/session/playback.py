@@ -25,6 +25,8 @@ def before_start(session: Session) -> Session:
             unit=result.unit,
             isolation=result.isolation,
             launch_bound=result.launch_bound,
+            repeat=result.repeat,
+            milabench=result.milabench,
         )
         for result in session.results
     ]

@@ -8,6 +8,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from hwtui.session.roofline import Placement
+from hwtui.session.scores import Baseline, Expected, MilabenchProcess, Scores
+
 FORMAT = "hwtui-session"
 VERSION = 1
 
@@ -64,6 +67,12 @@ class Settings(Struct, kw_only=True):
     accept: list[str] = []
     expect_gpus: int | None = None
     stop_at_c: float | None = None
+    repeat: int = 1
+    fit: bool = False
+    autotune: bool = False
+    ranks: int | None = None
+    # The composite score's weights, by test.
+    weights: dict[str, float] = {}
 
 
 class Problem(Struct, kw_only=True):
@@ -117,6 +126,7 @@ class Device(Struct, kw_only=True):
     # Compute capability or gfx target, and the SM or CU count, as torch reports them.
     architecture: str | None = None
     units: int | None = None
+    memory_bus_bits: int | None = None
     limits: Limits = field(default_factory=Limits)
     # Channel name to the reason why it has no readings.
     missing: dict[str, str] = {}
@@ -167,6 +177,11 @@ class Prepared(Struct, kw_only=True):
     emulated: bool = False
     shape: str | None = None
     threads: int | None = None
+    # How many devices did the work together, as one job.
+    ranks: int = 1
+    fits_cache: bool | None = None
+    # False where it was shrunk, so that it is no longer the workload as specified.
+    comparable: bool = True
     notes: list[str] = []
 
 
@@ -204,12 +219,17 @@ class Result(Figures, kw_only=True):
     reason: str | None = "not started"
     isolation: Isolation | None = None
     launch_bound: bool = False
+    # Counts from 0 under --repeat.
+    repeat: int = 0
     started_s: Seconds | None = None
     ended_s: Seconds | None = None
 
     peak_memory_mib: float | None = None
     # How often the output was checked for wrong values.
     checks: int = 0
+    roofline: Placement | None = None
+    expected: Expected | None = None
+    milabench: MilabenchProcess | None = None
     log: str = ""
 
     warmup_ms: list[Milliseconds] = []
@@ -269,6 +289,8 @@ class Session(Struct, kw_only=True):
     findings: list[Finding] = []
     # What could not be checked, and why: a pass never covers these.
     unchecked: list[str] = []
+    scores: Scores = field(default_factory=Scores)
+    baseline: Baseline | None = None
     sources: list[Source] = []
     incidents: list[Incident] = []
     results: list[Result] = []

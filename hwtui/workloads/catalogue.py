@@ -6,67 +6,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hwtui.workloads import user
-from hwtui.workloads.spec import Workload
+from hwtui.workloads.kernels import catalogue as kernels
+from hwtui.workloads.models import catalogue as models
+from hwtui.workloads.spec import Suite, Workload
 
-_RESNET_MODULES = ("transformers.models.resnet.modeling_resnet",)
-
-
-def _matmul(precision: str, summary: str) -> Workload:
-    return Workload(precision, summary, "TFLOP/s", "hwtui.workloads.matmul:build", precision=precision)
-
-
-def _resnet18(name: str, summary: str, *, train: bool) -> Workload:
-    return Workload(
-        name,
-        summary,
-        "samples/s",
-        "hwtui.workloads.resnet:build",
-        {"train": train},
-        precision="fp32",
-        any_precision=True,
-        batch_size=16,
-        launch_bound=True,
-        preload=_RESNET_MODULES,
-    )
-
-
-WORKLOADS = {
-    workload.name: workload
-    for workload in (
-        _matmul("fp32", "Square matmul in strict float32"),
-        _matmul("tf32", "Square matmul in TensorFloat-32"),
-        _matmul("fp16", "Square matmul in float16"),
-        _matmul("bf16", "Square matmul in bfloat16"),
-        Workload("memory", "Copy bandwidth of the device's memory", "GB/s", "hwtui.workloads.memory:build"),
-        _resnet18("resnet18", "ResNet-18 training", train=True),
-        _resnet18("resnet18-infer", "ResNet-18 inference", train=False),
-        Workload(
-            "soak",
-            "Square matmul in the device's hottest precision",
-            "TFLOP/s",
-            "hwtui.workloads.matmul:build",
-            precision="bf16",
-            precision_fallbacks=("fp16", "fp32"),
-            any_precision=True,
-        ),
-    )
-}
-
-
-@dataclass(frozen=True)
-class Suite:
-    summary: str
-    workloads: tuple[str, ...]
-    # On a CPU its batches shrink, so that the suite keeps to its time.
-    fits_cpu: bool = False
-
+WORKLOADS = {workload.name: workload for workload in (*kernels.WORKLOADS, *models.WORKLOADS)}
 
 SUITES = {
     "check": Suite(
-        "The first minute on a new machine",
-        ("fp32", "tf32", "fp16", "bf16", "memory", "resnet18", "resnet18-infer"),
-        fits_cpu=True,
+        "The first minute on a new machine", (*kernels.IN_CHECK, "resnet18", "resnet18-infer"), fits_cpu=True
     ),
+    **kernels.SUITES,
+    **models.SUITES,
 }
 
 
@@ -85,6 +36,8 @@ def lookup(name: str) -> Workload:
         return WORKLOADS[name]
     if ".py:" in name or name.endswith(".py"):
         return user.describe(name)
+    if shaped := kernels.with_own_shape(name):
+        return shaped
     close = difflib.get_close_matches(name.lower(), [*SUITES, *WORKLOADS], cutoff=0.5)
     hint = f"Did you mean {' or '.join(close)}? " if close else ""
     raise LookupError(f"unknown workload {name!r}. {hint}`hwtui list` shows them all.")

@@ -34,8 +34,20 @@ class Workload:
     launch_bound: bool = False
     # One of many quick rows, which share a process and get a short time each.
     sweep: bool = False
+    # "device" runs on each device by itself; "machine" is one job over all of them; "cluster" needs two machines.
+    scope: Literal["device", "machine", "cluster"] = "device"
+    # The row that does the same on one device, to tell how well this one scales.
+    single: str | None = None
     # Slow imports, done once in the fork server.
     preload: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Suite:
+    summary: str
+    workloads: tuple[str, ...]
+    # On a CPU its batches shrink, so that the suite keeps to its time.
+    fits_cpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,8 @@ class Setup:
     free_bytes: int = 2**31
     # The last-level cache.
     cache_bytes: int = 2**25
+    # Above 1, torch.distributed is initialised and `Task.work` counts the work of all ranks.
+    ranks: int = 1
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,9 @@ class Task:
     parameters: int | None = None
     shape: str | None = None
     notes: list[str] = field(default_factory=list)
+    # Set by a builder that shrank the batch, or anything else that defines the workload.
+    batch_size: int | None = None
+    comparable: bool = True
     # A short call is repeated to fill a step; "graph" says that it is also safe to capture in a CUDA graph.
     repeat: Literal["never", "loop", "graph"] = "never"
     # Runs between steps, outside the timing.
@@ -81,3 +98,13 @@ class Task:
 
 class Unsupported(Exception):
     """The workload cannot run on this device, through no fault of it. The row is skipped with this reason."""
+
+
+class TooLarge(Unsupported):
+    """It would not fit the device's memory at this batch size."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On a CPU torch raises a plain RuntimeError, so only its words tell."""
+    text = str(error)
+    return isinstance(error, MemoryError) or "out of memory" in text or "can't allocate memory" in text

@@ -117,7 +117,7 @@ def _short(value: float) -> str:
     ):
         if len(text) <= LABEL_WIDTH and text != "0k":
             return text
-    return ""
+    return "~"
 
 
 class TimeWindow(NamedTuple):

@@ -84,7 +84,7 @@ class ChartStack(Painted):
             plot_rows += range(top + 1, top + lines)
             top += lines
         columns = canvas.width - GUTTER
-        _, axis, labels = axes.frame(columns, 1, ((0, ""),), self.window.ticks(columns))
+        _, axis, labels = axes.frame(columns, 1, ((0, "0"),), self.window.ticks(columns))
         canvas.write(0, top, axis, ink(palette.FAINT))
         canvas.write(0, top + 1, labels, ink(palette.QUIET))
         if log is not None and "throttle" in log.columns:

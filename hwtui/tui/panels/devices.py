@@ -1,7 +1,7 @@
 """Every device at a glance, a row each."""
 
 from hwtui.report import phrases
-from hwtui.report.phrases import Tone
+from hwtui.report.parts import Tone
 from hwtui.session.channels import HEAT, Throttle
 from hwtui.session.record import Device
 from hwtui.session.wording import figure

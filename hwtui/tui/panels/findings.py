@@ -2,8 +2,10 @@
 
 import textwrap
 
-from hwtui.report.outline import Line, finding_lines
+from hwtui.report.outline import finding_lines
+from hwtui.report.parts import Line
 from hwtui.report.phrases import result_state
+from hwtui.report.scores import headlines
 from hwtui.session.record import Session
 from hwtui.tui import palette
 from hwtui.tui.canvas import Painted
@@ -31,6 +33,7 @@ class FindingsPanel(Painted):
             lines = [
                 Line("", "Nothing wrong found so far." if view.live else "Nothing wrong found.", "quiet")
             ]
+        lines[:0] = [Line("score", text, "info") for text in headlines(view.session)]
         if not view.live:
             lines += [Line("not checked", text, "quiet") for text in view.session.unchecked]
         if (lines, self.size) == self._drawn or self.size.width < 8:

@@ -7,7 +7,7 @@ from rich.style import Style
 from textual.content import Content
 from textual.renderables.digits import Digits
 
-from hwtui.report import phrases
+from hwtui.report import kernels, phrases, scores
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Result
 from hwtui.session.wording import figure, percent, printable
@@ -83,6 +83,13 @@ def _draw_result(canvas: Canvas, result: Result, live: bool) -> None:
         canvas.write(x, row, name, ink(palette.QUIET))
         canvas.write_right(x + width - 1, row, value, ink())
     y += -(-len(statistics) // across)
+    y = _paragraph(
+        canvas,
+        y,
+        " · ".join(scores.remarks(result) + kernels.remarks(result)),
+        ink(palette.CYAN),
+        min(canvas.height - y, 2),
+    )
     for parts in (phrases.result_extras(result), phrases.result_setup(result) + result.notes):
         y = _paragraph(canvas, y, " · ".join(parts), ink(palette.QUIET), canvas.height - y)
 

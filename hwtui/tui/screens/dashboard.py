@@ -14,6 +14,7 @@ from hwtui.report.phrases import measured_devices
 from hwtui.session.record import Session
 from hwtui.tui.canvas import Painted
 from hwtui.tui.charts import axes
+from hwtui.tui.charts.roofline import RooflineChart
 from hwtui.tui.charts.stack import ChartStack
 from hwtui.tui.panels.devices import DevicesTable
 from hwtui.tui.panels.findings import FindingsPanel
@@ -32,6 +33,9 @@ SHARED_BINDINGS: list[BindingType] = [
     Binding("d", "next_device", "device", tooltip="Switch to the next device"),
     Binding("o", "overview", "all", show=False, tooltip="All devices, a row each; enter opens one"),
     Binding("z", "zoom", "zoom", show=False, tooltip="Chart the whole session, or one result"),
+    Binding(
+        "c", "roofline", show=False, tooltip="In a roofline sweep, switch between its chart and the sensors"
+    ),
     Binding("f", "findings", "findings", show=False, tooltip="Every finding, with its advice"),
     Binding("left", "cursor(-1)", show=False, tooltip="Move the cursor that reads all charts at one instant"),
     Binding("right", "cursor(1)", show=False, tooltip="Move the cursor that reads all charts at one instant"),
@@ -51,6 +55,8 @@ class DashboardScreen(Screen[None]):
         self.header, self.rate, self.readings = Header(), RatePanel(), ReadingsPanel()
         self.results, self.devices = ResultsTable(), DevicesTable()
         self.charts, self.findings = ChartStack(), FindingsPanel()
+        self.roofline = RooflineChart()
+        self._wants_roofline = True
         self._arrangement: object = None
 
     def session_lock(self) -> AbstractContextManager[object]:
@@ -69,6 +75,7 @@ class DashboardScreen(Screen[None]):
         with Horizontal(id="body"):
             yield Vertical(self.rate, self.results, self.devices, self.readings, id="side")
             yield self.charts
+            yield self.roofline
         yield self.findings
         yield Footer(compact=True, show_command_palette=False)
 
@@ -89,7 +96,7 @@ class DashboardScreen(Screen[None]):
             self._arrange()
             self.header.draw(view, progress)
             self.findings.draw(view, self.notices())
-            for panel in (self.rate, self.readings, self.charts):
+            for panel in (self.rate, self.readings, self.charts, self.roofline):
                 if panel.display:
                     panel.draw(view)
             for table in (self.results, self.devices):
@@ -100,14 +107,15 @@ class DashboardScreen(Screen[None]):
         session = self.view.session
         roomy = self.size.width >= _ROOMY_WIDTH and self.size.height >= _ROOMY_HEIGHT
         many, rows = len(measured_devices(session)) > 1, len(self.view.results())
-        arrangement = (roomy, many, rows, len(session.devices))
+        roofline = self._wants_roofline and RooflineChart.applies(self.view)
+        arrangement = (roomy, roofline, many, rows, len(session.devices))
         if arrangement == self._arrangement:
             return
         self._arrangement = arrangement
         if many and not roomy and not self.has_class("many"):
             self._show_overview(True)  # a small screen has no room for the devices beside one's charts
         self.set_class(roomy, "roomy").set_class(many, "many").set_class(rows == 0, "no-results")
-        self.set_class(rows > 12, "long")
+        self.set_class(rows > 12, "long").set_class(roofline, "roofline")
         self.results.styles.max_height = rows + 3 if roomy else None
         self.devices.styles.max_height = len(session.devices) + 3
         if rows and not self.has_class("overview"):
@@ -145,6 +153,10 @@ class DashboardScreen(Screen[None]):
 
     def action_follow(self) -> None:
         self.view.cursor_s = self.view.chosen_row = None
+        self.draw()
+
+    def action_roofline(self) -> None:
+        self._wants_roofline = not self._wants_roofline
         self.draw()
 
     def action_zoom(self) -> None:

@@ -11,7 +11,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.widgets import Footer
 
-from hwtui.report.outline import Line
+from hwtui.report.parts import Line
 from hwtui.report.phrases import result_state
 from hwtui.session.record import Result
 from hwtui.session.wording import clock_time, figure

@@ -1,0 +1,1 @@
+"""Single kernels: peaks, sweeps and operators."""

@@ -1,0 +1,1 @@
+"""Whole networks, from random weights and synthetic data."""
