@@ -1,17 +1,14 @@
 """Cells into numbers. A cell that says "no reading" becomes NaN, and one that makes no sense `UNREADABLE`."""
 
-import contextlib
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hwtui.readers import units
+from hwtui.readers.block import Cells, Floats, Remembered
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.intp]
 UNREADABLE = -math.inf
 
 _NO_READING = re.compile(
@@ -19,9 +16,7 @@ _NO_READING = re.compile(
     r"unsupported|missing|\\n|\[[^\d]*\]",
     re.IGNORECASE,
 )
-_NUMBER = re.compile(
-    r"(?:x|gen ?)?([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:e[-+]?\d+)?)([^\d]*)", re.ASCII | re.IGNORECASE
-)
+_NUMBER = re.compile(r"([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:e[-+]?\d+)?)([^\d]*)", re.ASCII | re.IGNORECASE)
 # One mark before exactly three digits may be a decimal mark or may group thousands.
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}(?:(?!\1)[.,]\d+)?")
@@ -31,7 +26,7 @@ _FLAGS = {
 }
 # NVML's names for the bits of its mask, as loggers print them, in lower case and without separators.
 _REASON_BITS = {
-    **dict.fromkeys(["none", "notactive"], 0),
+    "none": 0,
     **dict.fromkeys(["gpuidle", "idle"], 0x1),
     **dict.fromkeys(["applicationsclockssetting", "appclocks"], 0x2),
     **dict.fromkeys(["swpowercap", "powercap"], 0x4),
@@ -42,7 +37,8 @@ _REASON_BITS = {
     **dict.fromkeys(["hwpowerbrakeslowdown", "hwpowerbrake", "powerbrake"], 0x80),
     "displayclocksetting": 0x100,
 }
-_MOST_REMEMBERED = 200_000
+_LARGEST = 1e30
+_BLOCKS_PER_LOOK = 16
 _MOST_LABELS = 1_000
 
 
@@ -65,6 +61,10 @@ def is_value(cell: str) -> bool:
     return re.match(r"[-+.,]?\d", cell) is not None or _letters(cell) in _FLAGS
 
 
+def is_flag(cell: str) -> bool:
+    return cell in ("0", "1") or _letters(cell) in _FLAGS
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that the cells show beyond doubt, if they show just one."""
     marks = set()
@@ -81,20 +81,11 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.lower())
 
 
-class _Remembered(dict[str, float]):
-    """Readings repeat, so each spelling is parsed once and the rest is a look-up at C speed."""
-
-    def __init__(self, parse: Callable[[str], float]) -> None:
-        self._parse = parse
-
-    def __missing__(self, cell: str) -> float:
-        value = self[cell] = self._parse(cell)
-        return value
-
-    def read(self, cells: list[str]) -> Floats:
-        if len(self) > _MOST_REMEMBERED:
-            self.clear()
-        return np.fromiter(map(self.__getitem__, cells), np.float64, len(cells))
+def _float_or_nan(text: bytes) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 class Labels:
@@ -102,17 +93,17 @@ class Labels:
 
     def __init__(self) -> None:
         self.texts: dict[str, int] = {}
-        self._remembered = _Remembered(self._position)
+        self._remembered = Remembered(self._position)
 
     @property
     def overflowed(self) -> bool:
         return len(self.texts) >= _MOST_LABELS
 
-    def read(self, cells: list[str]) -> Floats:
-        return np.full(len(cells), math.nan) if self.overflowed else self._remembered.read(cells)
+    def read(self, cells: Cells) -> Floats:
+        return np.full(len(cells.starts), math.nan) if self.overflowed else self._remembered.read(cells)
 
     def _position(self, cell: str) -> float:
-        return math.nan if is_missing(cell) else self.texts.setdefault(clean(cell)[:200], len(self.texts))
+        return math.nan if is_missing(cell) else self.texts.setdefault(clean(cell), len(self.texts))
 
 
 class Numbers:
@@ -120,41 +111,70 @@ class Numbers:
 
     def __init__(self, quantity: str, unit: str | None, mark: str | None) -> None:
         self.has_unit = unit is not None
-        self._quantity = "temperature" if quantity == "margin" else quantity
-        self._zero, self._factor = units.conversion(self._quantity, unit or "") or (0.0, 1.0)
-        self._keeps_zero = quantity == "margin"  # a difference of temperatures
-        self._mark = mark
-        self._conversions: dict[str, tuple[float, float] | None] = {}
-        self._remembered = _Remembered({"mask": self._mask, "flag": self._flag}.get(quantity, self._number))
+        self._quantity, self._mark = quantity, mark
+        self._blocks_read, self._seldom_repeats = 0, False
+        self._conversions = {"": units.conversion(quantity, unit or "") or (0.0, 1.0)}
+        self._remembered = Remembered({"mask": self._mask, "flag": self._flag}.get(quantity, self._number))
 
-    def read(self, cells: list[str]) -> Floats:
-        sample = cells[:64]
-        if self._mark and self._quantity not in ("mask", "flag") and len(set(sample)) > len(sample) // 2:
-            with contextlib.suppress(ValueError):
-                return self._read_bare(cells)
-        return self._remembered.read(cells)
+    def read(self, cells: Cells) -> Floats:
+        if self._blocks_read % _BLOCKS_PER_LOOK == 0:
+            sample = cells.texts(512)
+            self._seldom_repeats = len(set(sample)) > 0.9 * len(sample)
+        self._blocks_read += 1
+        if not (self._seldom_repeats and self._mark) or self._quantity in ("mask", "flag"):
+            return self._remembered.read(cells)
+        values = self._read_plain(cells)
+        odd = np.flatnonzero(np.isnan(values))
+        if len(odd):
+            values[odd] = self._remembered.read(Cells(cells.data, cells.starts[odd], cells.ends[odd]))
+        return values
 
-    def _read_bare(self, cells: list[str]) -> Floats:
-        """Plain numbers that seldom repeat, where remembering them would cost more than it saves."""
+    def _read_plain(self, cells: Cells) -> Floats:
+        """For numbers that seldom repeat, where remembering costs more than it saves.
+
+        A cell that is not a number with the usual unit, in the usual spelling, is left as NaN.
+        """
+        words = cells.words()
+        texts = words.view(f"S{8 * words.shape[1]}").ravel().tolist()
+        suffixes = [found[2] for text in cells.texts(16) if (found := _NUMBER.fullmatch(text.strip()))]
+        suffix = max(suffixes, key=suffixes.count, default="")
+        conversion = self._conversion(suffix)
+        if conversion is None:
+            return np.full(len(texts), math.nan)
+        if ending := suffix.encode():
+            texts = [text[: -len(ending)] if text.endswith(ending) else b"" for text in texts]
         if self._mark == ",":
-            cells = "\n".join(cells).replace(".", "?").replace(",", ".").split("\n")
-        values = np.fromiter(map(float, cells), np.float64, len(cells))
-        values[np.abs(values) > 1e30] = UNREADABLE
-        return (values - (0 if self._keeps_zero else self._zero)) * self._factor
+            texts = b"\n".join(texts).replace(b".", b"?").replace(b",", b".").split(b"\n")
+        try:
+            values = np.fromiter(map(float, texts), np.float64, len(texts))
+        except ValueError:
+            values = np.fromiter(map(_float_or_nan, texts), np.float64, len(texts))
+        values[np.abs(values) > _LARGEST] = math.nan
+        return (values - conversion[0]) * conversion[1]
+
+    def _conversion(self, suffix: str) -> tuple[float, float] | None:
+        """A cell's own unit overrides the header's."""
+        if suffix in self._conversions:
+            return self._conversions[suffix]
+        conversion = units.conversion(self._quantity, units.spelling(suffix.strip()))
+        if conversion is not None:
+            self.has_unit = True
+            self._conversions[suffix] = conversion
+        return conversion
 
     def _number(self, cell: str) -> float:
-        found = _NUMBER.fullmatch(clean(cell))
+        text = clean(cell).removeprefix("(")  # rocm-smi prints "(1700Mhz)"
+        if self._quantity == "count":
+            text = text.lower().removeprefix("x").removeprefix("gen").lstrip()  # a PCIe link's
+        found = _NUMBER.fullmatch(text)
         if found is None:
             return math.nan if is_missing(cell) else UNREADABLE
-        zero, factor = self._zero, self._factor
-        if suffix := found[2]:
-            if suffix not in self._conversions:
-                self._conversions[suffix] = units.conversion(self._quantity, units.spelling(suffix.strip()))
-            conversion = self._conversions[suffix]
-            if conversion is None:
-                return UNREADABLE
-            (zero, factor), self.has_unit = conversion, True
-        return (self._digits(found[1].strip()) - (0 if self._keeps_zero else zero)) * factor
+        conversion = self._conversion(found[2])
+        return (
+            UNREADABLE
+            if conversion is None
+            else (self._digits(found[1].strip()) - conversion[0]) * conversion[1]
+        )
 
     def _digits(self, digits: str) -> float:
         either = _EITHER.fullmatch(digits)
@@ -166,13 +186,13 @@ class Numbers:
             value = float(digits.replace(",", "."))
         except ValueError:
             return UNREADABLE
-        return value if abs(value) <= 1e30 else UNREADABLE
+        return value if abs(value) <= _LARGEST else UNREADABLE
 
     def _flag(self, cell: str) -> float:
         """A share of time under a cause, such as dmon's pviol, counts as set when it is above zero."""
         if (flag := _FLAGS.get(_letters(cell))) is not None:
             return flag
-        value = self._number(clean(cell).removesuffix("%"))
+        value = self._number(cell)
         return (
             float(value > 0) if 0 <= value <= 100 else UNREADABLE if value > 100 or value < -1 else math.nan
         )

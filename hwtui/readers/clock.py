@@ -6,9 +6,11 @@ from typing import Literal
 import numpy as np
 
 from hwtui.readers import units
-from hwtui.readers.cells import Floats, Integers, Numbers
+from hwtui.readers.block import Floats, Integers
+from hwtui.readers.cells import Numbers
+from hwtui.readers.columns import Column
 from hwtui.readers.names import parse_name
-from hwtui.readers.table import Column, Table
+from hwtui.readers.table import Table
 from hwtui.readers.timestamps import DAY_S, Timestamps
 from hwtui.session.errors import InputError
 
@@ -41,22 +43,12 @@ def find_clock(table: Table) -> Clock | None:
         for column, _ in candidates:
             if 2 * column.unreadable > table.rows:
                 raise InputError(
-                    f'{table.name} has the time "{column.first_unreadable}" in {column.name}, which hwtui cannot '
-                    "read: write times as 2026-01-31 14:05:09.250, or as seconds"
+                    f'{table.name} has the time "{column.first_unreadable}" in {column.name}, which hwtui '
+                    "cannot read: write times as 2026-01-31 14:05:09.250, or as seconds"
                 )
         return None
 
-    def merit(candidate: tuple[Column, Clock]) -> tuple[float, ...]:
-        seconds = candidate[1].seconds
-        known, distinct = np.isfinite(seconds).mean(), (np.diff(seconds) != 0).sum() / len(seconds)
-        return (
-            round(float(known), 1),
-            -candidate[0].meaning.rank,
-            round(distinct, 1),
-            candidate[1].kind != "relative",
-        )
-
-    column, clock = max(clocks, key=merit)
+    column, clock = max(clocks, key=lambda candidate: _merit(*candidate))
     table.used[column.position] = "time"
     if column.date_position is not None:
         table.used[column.date_position] = "time"
@@ -65,6 +57,13 @@ def find_clock(table: Table) -> Clock | None:
     if untimed := int(np.isnan(clock.seconds).sum()):
         table.note(f"Rows dropped for having no time: {untimed:,}.")
     return clock
+
+
+def _merit(column: Column, clock: Clock) -> tuple[float, ...]:
+    seconds = clock.seconds[np.isfinite(clock.seconds)]
+    readable, distinct = len(seconds) / len(clock.seconds), np.count_nonzero(np.diff(seconds)) / len(seconds)
+    is_fine = bool((seconds[:100] % 1 > 0).any())
+    return readable > 0.8, -column.meaning.rank, round(distinct, 1), is_fine, clock.kind != "relative"
 
 
 def _clock(column: Column) -> Clock | None:
@@ -78,11 +77,13 @@ def _clock(column: Column) -> Clock | None:
 def _from_timestamps(readings: Floats, parser: Timestamps) -> Clock:
     day_first, month_first = readings.T
     if not parser.dated:
-        seconds = day_first.copy()
+        seconds, period = day_first.copy(), DAY_S if parser.has_hours else 3600
         known = np.isfinite(seconds)
         steps = np.diff(seconds[known], prepend=seconds[known][0])
-        seconds[known] -= DAY_S * np.cumsum(np.round(steps / DAY_S) * (np.abs(steps) > DAY_S / 2))
-        return Clock("day", seconds)
+        seconds[known] -= period * np.cumsum(np.round(steps / period))
+        if not parser.has_hours:
+            return Clock("relative", seconds, "read as minutes and seconds.")
+        return Clock("day", seconds, None if parser.has_seconds else "read as hours and minutes.")
     kind: Kind = "utc" if parser.zoned else "local"
     known_counts = np.isfinite(readings).sum(axis=0)
     if known_counts[0] != known_counts[1] or np.array_equal(day_first, month_first, equal_nan=True):
@@ -139,9 +140,11 @@ def in_time_order(rows: Integers, clock: Clock, table: Table) -> tuple[Integers,
     if (steps < 0).any():
         interval = float(np.median(steps[steps > 0]))
         jumps = steps < -_JUMP_INTERVALS * interval
-        if 0 < jumps.sum() <= 1 + len(steps) / 100 and not (steps > -0.5 * steps[jumps].max()).any():
+        # Rows that were only misplaced fall back into gaps when sorted; two runs of one clock would mesh.
+        seams = np.count_nonzero(np.diff(np.argsort(seconds, kind="stable")) != 1)
+        if 0 < jumps.sum() <= 1 + len(steps) / 100 and seams > 3 * (steps < 0).sum():
             table.note(
-                "The clock goes back, as when it is set or the logger restarts; later rows were moved to follow on."
+                "The clock goes back, as when it is set or restarts; later rows were moved to follow on."
             )
             seconds = seconds + np.concatenate([[0], np.cumsum(np.where(jumps, interval - steps, 0))])
         if (np.diff(seconds) < 0).any():

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from hwtui.readers import vocabulary
-from hwtui.readers.cells import Floats
+from hwtui.readers.block import Floats
 from hwtui.readers.gpus import Gpu
 from hwtui.readers.table import Table
 from hwtui.session.channels import CHANNELS
@@ -29,7 +29,10 @@ _PCI = re.compile(r"[0-9a-f]*([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-9a-f])")
 def describe(table: Table, gpu: Gpu, readings: dict[str, Floats], channels: dict[str, Floats]) -> Device:
     """The id is left to the caller, and so is the name where the log has none."""
     labels = {role: printable(text) for role, text in gpu.labels.items()}
-    name = labels.get("name", "")
+    # Under "gpu" or "device", some logs give the model.
+    name = labels.get("name") or (
+        labels["index"] if gpu.index is None and " " in labels.get("index", "") else ""
+    )
     named = (vendor for vendor, words in _VENDOR_IN_NAME.items() if re.search(words, name, re.IGNORECASE))
     pci = _PCI.fullmatch(labels.get("pci", "").lower())
     device = Device(
@@ -42,6 +45,10 @@ def describe(table: Table, gpu: Gpu, readings: dict[str, Floats], channels: dict
     for column in gpu.columns:
         if column.meaning.role in labels.keys() - {"index", "serial"}:
             table.used.setdefault(column.position, column.meaning.role)
+    if "host" in labels:
+        device.notes.append(
+            f"Logged on {labels['host']}" + (f" as GPU {labels['index']}." if "index" in labels else ".")
+        )
     _set_limits(device, readings)
     for column in gpu.columns:
         if column.meaning.role in CHANNELS.keys() - channels.keys():

@@ -1,14 +1,18 @@
 """Which rows and columns of a table belong to which GPU."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from hwtui.readers.cells import Floats, Integers, Labels
+from hwtui.readers import vocabulary
+from hwtui.readers.block import Floats, Integers
+from hwtui.readers.cells import Labels
 from hwtui.readers.clock import Clock
-from hwtui.readers.table import Column, Table
+from hwtui.readers.columns import Column
+from hwtui.readers.table import Table
 from hwtui.session.errors import InputError
 
 MOST_GPUS = 256
@@ -91,24 +95,53 @@ def _row_groups(
 ) -> list[tuple[Integers, str | None]]:
     """Each GPU's rows, and the role of the column that told them apart."""
     every_row = np.arange(table.rows)
-    by_role = {column.meaning.role: column for column in reversed(columns) if _identifies(column, clock)}
-    role = next((role for role in ("index", "uuid", "pci", "serial") if role in by_role), None)
+    by_role = {
+        column.meaning.role: column for column in reversed(columns) if _identifies(table, column, clock)
+    }
+    role: str | None = next((role for role in ("index", "uuid", "pci", "serial") if role in by_role), None)
     if role is None:
         turns = None if numbered else _turns(table, columns, clock)
         if turns is not None:
             return [(rows, None) for rows in turns]
-        role = "name" if "name" in by_role else None
+        # A name that changes only now and then is a phase's or a run's.
+        alternates = "name" in by_role and 2 * np.count_nonzero(np.diff(by_role["name"].values)) >= table.rows
+        role = "name" if alternates else None
+    elif role == "index" and table.tool == vocabulary.PLAIN:
+        _refuse_if_a_reading(table, by_role[role])
     keys = np.zeros(table.rows)
     for column in filter(None, [by_role.get("host"), by_role.get(role or "")]):
         table.used[column.position] = "device"
-        keys = keys * 10_000 + column.values
+        keys = keys * 100_000 + _keys(column)
     if nameless := int(np.isnan(keys).sum()):
         table.note(f"Rows dropped for naming no GPU: {nameless:,}.")
     distinct = np.unique(keys[~np.isnan(keys)])[: MOST_GPUS + 1]
     return [(every_row[keys == key], role) for key in distinct]
 
 
-def _identifies(column: Column, clock: Clock | None) -> bool:
+def _keys(column: Column) -> Floats:
+    """Where most labels are numbers, the rest are damage rather than more GPUs."""
+    if not isinstance(column.parser, Labels) or column.meaning.role != "index":
+        return column.values
+    numbers = [int(found[1]) if (found := _INDEX.fullmatch(text)) else np.nan for text in column.parser.texts]
+    keys: Floats = np.array([*numbers, np.nan])[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+    return keys if 2 * np.isfinite(keys).sum() > len(keys) else column.values
+
+
+def _refuse_if_a_reading(table: Table, column: Column) -> None:
+    """A column called "gpu" may hold the utilisation. GPUs' numbers come round in a fixed order."""
+    values = column.values[np.isfinite(column.values)][:20_000]
+    if column.name.lower() != "gpu" or len(values) < 8:
+        return
+    successions = Counter(itertools.pairwise(values.tolist()))
+    usual = {before: count for (before, _), count in reversed(successions.most_common())}
+    if sum(usual.values()) < 0.9 * (len(values) - 1) or len(usual) > len(values) / 2:
+        raise InputError(
+            f"{table.name} has a column {column.name} that does not go round like GPUs' numbers: "
+            "rename it to gpu_util or gpu_index, whichever it holds"
+        )
+
+
+def _identifies(table: Table, column: Column, clock: Clock | None) -> bool:
     if not isinstance(column.parser, Labels) or column.parser.overflowed:
         return False
     rows = len(column.values)
@@ -118,7 +151,7 @@ def _identifies(column: Column, clock: Clock | None) -> bool:
     if len(column.parser.texts) < rows or rows == 1:
         return True
     span = 0 if clock is None else np.nanmax(clock.seconds) - np.nanmin(clock.seconds)
-    return rows <= _MOST_UNLABELLED_GPUS * 4 and span <= rows / 4
+    return rows <= _MOST_UNLABELLED_GPUS and bool(span <= rows / 4) and not table.with_role("step")
 
 
 def _turns(table: Table, columns: list[Column], clock: Clock | None) -> list[Integers] | None:
@@ -134,9 +167,7 @@ def _turns(table: Table, columns: list[Column], clock: Clock | None) -> list[Int
         if bursts and (
             (clock.seconds % 1 > 0).any() or any(_repeats(values, len(bursts)) for values in slow)
         ):
-            table.note(
-                f"No column names the GPU; rows come {len(bursts)} at a time, and were read as that many GPUs."
-            )
+            table.note(f"No column numbers the GPU; rows come in bursts, read as {len(bursts)} GPUs in turn.")
             if stray := table.rows - sum(map(len, bursts)):
                 table.note(f"Rows dropped for being outside a whole round of GPUs: {stray:,}.")
             return bursts
@@ -144,7 +175,7 @@ def _turns(table: Table, columns: list[Column], clock: Clock | None) -> list[Int
         if any(_repeats(values, count) for values in slow):
             count = _best_period(slow, count)
             table.note(
-                f"No column names the GPU; readings repeat every {count} rows, and were read as that many GPUs."
+                f"No column numbers the GPU; the readings go round, and were read as {count} GPUs in turn."
             )
             return [np.arange(first, table.rows, count) for first in range(count)]
     if any(column.meaning.is_measurement and column.meaning.role != "step" for column in columns):

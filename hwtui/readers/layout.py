@@ -15,8 +15,9 @@ SPACES = " "
 # ", " lets a comma without a space be a decimal mark.
 _DELIMITERS = (",", ";", "\t", "|", ", ", SPACES)
 _DEEPEST_HEADER = 100
+_LINES_LOOKED_AT = 1_000
 _ROWS_TO_JUDGE_BY = 50
-_MOST_COLUMNS = 10_000
+_MOST_COLUMNS = 5_000
 _BRACKETED_LIST = re.compile(r"\[[^\[\]]*\]")
 _ASK_FOR_COLUMNS = (
     "name the columns in order with --columns, such as --columns timestamp,power.draw,clocks.sm"
@@ -60,26 +61,33 @@ def is_blank(line: str) -> bool:
 
 
 def header_names(line: str, delimiter: str) -> list[str]:
-    """The names on a line that names at least one measurement and holds none; else nothing."""
+    """The names on a line that names more measurements than it holds numbers; else nothing."""
     line = line.lstrip("# ")
     if delimiter == SPACES:
         line = re.sub(r" (?=[\[(])", "", line)
     names = [clean(cell) for cell in split(line, delimiter)]
     while names and not names[-1]:
         names.pop()
-    if len(names) > _MOST_COLUMNS or 4 * sum(map(is_value, names)) > len(names):
+    # A row of units is no header, though "W" alone can name a column.
+    unit_cells = [name for name in names if name.lower() in units.KNOWN]
+    if "%" in unit_cells or len(set(unit_cells)) < len(unit_cells):
         return []
-    return names if _measurements(names) else []
+    numbers = sum(re.match(r"[-+]?\d", name) is not None for name in names)
+    if len(names) > _MOST_COLUMNS or 4 * numbers > len(names):
+        return []
+    return names if _measurements(names) > numbers else []
 
 
 def _measurements(names: list[str]) -> int:
     return sum(meaning is not None and meaning.is_measurement for meaning in vocabulary.meanings(names))
 
 
-def find_layout(lines: list[str], name: str, columns: str | None) -> Layout:
-    """`lines` are the file's first. `columns` names those of a file that has no header that we know."""
+def find_layout(start: str, name: str, columns: str | None) -> Layout:
+    """`start` is the file's. `columns` names those of a file that has no header that we know."""
+    lines = start.split("\n", _LINES_LOOKED_AT)[:_LINES_LOOKED_AT]
     if all(map(is_blank, lines)):
         raise InputError(f"{name} is empty: check that the logger ran and wrote to this file")
+    _refuse_report(lines, name)
     layout = _best_header(lines)
     if layout is None:
         if columns is None:
@@ -169,7 +177,8 @@ def _check_rows_fit(layout: Layout, lines: list[str], name: str) -> None:
     if layout.header:
         raise InputError(
             f"{name} has {counted(len(layout.names), 'name')} in its header on line {layout.start} but "
-            f"{counted(cells, 'cell')} in most rows: give each cell a name, and use no decimal commas between commas"
+            f"{counted(cells, 'cell')} in most rows: give each cell a name, "
+            "and use no decimal commas between commas"
         )
     raise InputError(
         f"{name} has {counted(cells, 'cell')} in most rows, but --columns gives "
@@ -177,14 +186,24 @@ def _check_rows_fit(layout: Layout, lines: list[str], name: str) -> None:
     )
 
 
+def _refuse_report(lines: list[str], name: str) -> None:
+    """nvidia-smi's own table and its -q report are what people save first, and both mention power."""
+    if any(
+        re.search(r"\| NVIDIA-SMI \d|NVSMI LOG|<nvidia_smi_log>", line) for line in lines[:10]
+    ) and not any(
+        re.search(r"(power\.draw|temperature\.gpu|gtemp)", line) for line in lines[:_DEEPEST_HEADER]
+    ):
+        raise InputError(
+            f"{name} is nvidia-smi's report, not a table of readings: record one with nvidia-smi "
+            "--format=csv -l 1 --query-gpu=timestamp,index,utilization.gpu,clocks.sm,power.draw,temperature.gpu"
+        )
+
+
 def _explain_no_header(lines: list[str], name: str) -> str:
     first = next(line for line in lines if not is_blank(line)).strip()
-    if any("NVIDIA-SMI" in line or "NVSMI LOG" in line or "nvidia_smi_log" in line for line in lines[:10]):
-        return (
-            f'{name} is not a table of readings, but starts "{first[:60]}": record one with nvidia-smi '
-            "--query-gpu=timestamp,index,utilization.gpu,clocks.sm,power.draw,temperature.gpu --format=csv -l 1"
-        )
-    cells = max((split(first, delimiter) for delimiter in _DELIMITERS[:4]), key=len)
-    if is_value(first) or any(is_value(cell) or is_timestamp(cell) for cell in cells):
+    if is_value(first) or any(is_value(cell) or is_timestamp(cell) for cell in re.split(r"[,;\t]", first)):
         return f'{name} has no header, but starts "{first[:60]}": {_ASK_FOR_COLUMNS}'
-    return f'{name} has no column of GPU readings or step times that hwtui knows in "{first[:80]}": {_ASK_FOR_COLUMNS}'
+    return (
+        f'{name} starts "{first[:80]}", and has no column of GPU readings or step times '
+        f"that hwtui knows: {_ASK_FOR_COLUMNS}"
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 from hwtui.readers.text import MIB, TextFile, open_text
 from hwtui.session import journal, store
 from hwtui.session.errors import InputError
-from hwtui.session.record import Session
+from hwtui.session.record import FORMAT, Session
 from hwtui.session.wording import printable
 
 MOST_SESSION_BYTES = 1024 * MIB
@@ -36,6 +36,8 @@ def _read(paths: list[Path], columns: str | None) -> Session:
                 if len(paths) > 1:
                     raise InputError(f"{path} is a whole session: give it alone, or use hwtui compare")
                 return _read_own(file)
+            if f'"{FORMAT}"' in file.start[:1000]:
+                raise InputError(f"{path} has other text before the session: remove all before its first {{")
             # Imported here because it needs numpy, which a saved session should not wait for.
             from hwtui.readers.log import read_log
 
@@ -51,9 +53,9 @@ def _read_own(file: TextFile) -> Session:
         file.refuse_over(MOST_JOURNAL_BYTES)
         return journal.recover_lines(_lines(file), file.name)
     file.refuse_over(MOST_SESSION_BYTES)
-    return store.decode(b"".join(block.encode() for block in file.blocks()), file.name)
+    return store.decode(b"".join(block.encode() for block in file.blocks(MOST_SESSION_BYTES)), file.name)
 
 
 def _lines(file: TextFile) -> Iterator[bytes]:
-    for block in file.blocks():
+    for block in file.blocks(MOST_SESSION_BYTES):
         yield from filter(None, block.encode().split(b"\n"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hwtui.readers import readings
-from hwtui.readers.cells import Floats
+from hwtui.readers.block import Floats
 from hwtui.readers.clock import Clock, Kind, find_clock, in_time_order
 from hwtui.readers.devices import describe
 from hwtui.readers.gpus import Gpu, find_gpus
@@ -65,7 +65,7 @@ def read_log(file: TextFile, columns: str | None) -> Log:
     gpus = find_gpus(table, clock)
     for gpu in gpus:
         _add_gpu(log, table, gpu, clock)
-    if not log.sensors and not log.steps:
+    if not log.steps and not any(gpu.channels for gpu in log.sensors):
         raise InputError(_explain_nothing(table))
     for role in ("host", "driver"):
         if len(said := {gpu.labels.get(role, "") for gpu in gpus}) == 1 and "" not in said:

@@ -33,7 +33,7 @@ _SYNONYMS = {
     "count": "num n",
     "index": "idx id",
     "hotspot": "junction",
-    "step": "steps iter iteration batch it",
+    "step": "iter iteration batch it",
     "duration": "latency dur",
     "time": "timestamp ts t datetime times",
     "host": "hostname node pod machine",
@@ -42,6 +42,7 @@ _SYNONYMS = {
 _CANONICAL = {word: canonical for canonical, words in _SYNONYMS.items() for word in words.split()}
 _COMPOUNDS = {
     "hot spot": "hotspot",
+    "load (avg|average)": "loadavg",
     "time stamp": "time",
     "pci e ": "pcie ",
     "pc ie": "pcie",
@@ -53,6 +54,7 @@ _COMPOUNDS = {
     "smclk": "sm clock",
     "memclk": "mem clock",
 }
+_RATE = re.compile(r"(it|iter|step|batch)\w*?( ?/ ?|[_ ]?per[_ ]?)(s|min)", re.IGNORECASE)
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]*)[\])]")
 _CAMEL_UNIT = re.compile(
     r"(?<![a-z])(?:[MGKk]Hz|[MGK]iB|[mukµ][WJ]h?|mC)(?![a-z])|(?<=[a-z])(?:[MGK]Hz|[MGK]iB)"
@@ -70,6 +72,7 @@ class Name(NamedTuple):
 def parse_name(text: str) -> Name:
     unit = None
     text = re.sub(r"[µμ]|\ufffd(?=[sJW]\b)", "u", text[:200])
+    text = _RATE.sub("steprate", text)
     for bracket in _BRACKETED.finditer(text):
         inside = units.spelling(bracket[1])
         if inside in units.KNOWN:

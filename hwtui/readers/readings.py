@@ -5,8 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from hwtui.readers import units, vocabulary
-from hwtui.readers.cells import Floats, Integers, Numbers
-from hwtui.readers.table import Column, Table
+from hwtui.readers.block import Floats, Integers
+from hwtui.readers.cells import Numbers
+from hwtui.readers.columns import Column
+from hwtui.readers.table import Table
 from hwtui.session.channels import CHANNELS
 
 # The channel whose range applies to a role that is no channel itself.
@@ -25,6 +27,7 @@ _RANGE_OF = {
 # No GPU clock is set this low in MHz, or this high in GHz.
 _HIGHEST_GHZ = 20
 _SIXTEEN_ONES = 65_535
+_MOST_MASKS = 4_096
 
 
 def normalise(table: Table) -> None:
@@ -35,6 +38,9 @@ def normalise(table: Table) -> None:
             continue
         if not column.parser.has_unit:
             _settle_unit(column, table)
+        if role == "mask" and len(np.unique(column.values)) > _MOST_MASKS:
+            table.note(f"{column.name} was not used: it takes too many values to be a mask of reasons.")
+            column.values[:] = np.nan
         channel = CHANNELS.get(_RANGE_OF.get(role, role))
         if channel is None:
             continue
@@ -88,8 +94,8 @@ def by_role(table: Table, columns: list[Column], rows: Integers) -> dict[str, Fl
         readings[role] = _mean(chosen, rows) if len(chosen) > 1 else chosen[0].values[rows]
         if len(chosen) > 1:
             table.note(f"{role} is the mean of the {len(chosen)} compute dies.")
-        for column in chosen:
-            table.used[column.position] = _destination(role, "temp_c" in candidates)
+        for column in chosen if role != "hotspot" or "temp_c" not in candidates else []:
+            table.used[column.position] = _destination(role)
     return readings
 
 
@@ -102,7 +108,7 @@ def _mean(columns: list[Column], rows: Integers) -> Floats:
     return np.round(total / np.where(count > 0, count, np.nan))
 
 
-def _destination(role: str, has_core_temperature: bool) -> str:
+def _destination(role: str) -> str:
     kind, _, detail = role.partition(":")
     if kind in ("mask", "flag", "ticks"):
         return "throttle"
@@ -126,7 +132,7 @@ def channels(readings: dict[str, Floats]) -> dict[str, Floats]:
 def as_list(values: Floats) -> list[int | float | None]:
     """Whole numbers become ints, shared between rows, which keeps a million rows small."""
     missing = np.isnan(values)
-    values = np.round(np.where(missing, values[~missing][0], values), 6)
+    values = np.where(missing, values[~missing][0], values).round(6)
     lowest, highest = values.min(), values.max()
     if (values != np.floor(values)).any():
         objects = values.astype(object)

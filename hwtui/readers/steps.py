@@ -3,19 +3,25 @@
 import numpy as np
 
 from hwtui.readers import units
-from hwtui.readers.cells import Floats, Integers, Numbers
-from hwtui.readers.table import Column, Table
+from hwtui.readers.block import Floats, Integers
+from hwtui.readers.cells import Numbers
+from hwtui.readers.columns import Column
+from hwtui.readers.table import Table
 from hwtui.session.errors import InputError
 from hwtui.session.record import Result
 from hwtui.session.wording import counted
 
 WARMUP_STEPS = 5
 _POSSIBLE_S = (1e-9, 1e6)
+_RISES_BEYOND_CHANCE = 12
 
 
 def step_times(table: Table, column: Column, rows: Integers, ends: Floats | None) -> tuple[Floats, Floats]:
     """When each step ended and how long it took, in seconds. Without `ends` they follow one another."""
     seconds = column.values[rows]
+    if ends is None and len(seconds) >= _RISES_BEYOND_CHANCE and (np.diff(seconds) > 0).all():
+        table.note(f"{column.name} only ever rises, so it was read as when each step ended.")
+        seconds = np.diff(seconds, prepend=np.nan)
     if isinstance(column.parser, Numbers) and not column.parser.has_unit:
         seconds = seconds * _factor_from_pace(table, column, seconds, ends)
     possible = (seconds >= _POSSIBLE_S[0]) & (seconds <= _POSSIBLE_S[1])

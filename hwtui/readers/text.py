@@ -13,8 +13,9 @@ from typing import IO
 from hwtui.session.errors import InputError
 
 MIB = 2**20
-# Small enough that a block's cells stay in the processor's cache while they are parsed.
-_BLOCK_BYTES = MIB // 2
+# Large enough to spread the cost of each numpy call, and small enough to stay in the processor's cache.
+_BLOCK_BYTES = 2 * MIB
+_ENOUGH_TO_PROJECT = 32 * MIB
 _LARGEST_PIPE = 1024 * MIB
 _GZIP = b"\x1f\x8b"
 _BYTE_ORDER_MARKS = {
@@ -48,25 +49,30 @@ class TextFile:
 
     def refuse_over(self, most_bytes: int, most_lines: int | None = None) -> None:
         """Measures before anything is parsed, since a small gzip file can hold any amount."""
-        size = 0 if self._gzipped else self._file.seek(0, 2)
-        lines = 0
+        stored = self._file.seek(0, 2)
+        unpacked = lines = 0
         for chunk in self._chunks():
-            size += len(chunk) if self._gzipped else 0
+            unpacked += len(chunk)
+            size = unpacked if self._gzipped else stored
+            if self._gzipped and unpacked > _ENOUGH_TO_PROJECT:
+                # Half of what the ratio so far promises, as the rest may compress less well.
+                size = max(size, unpacked * stored // self._file.tell() // 2)
             if size > most_bytes:
-                raise InputError(
-                    f"{self.name} holds more than {most_bytes // MIB:,} MiB, the most that hwtui reads: "
-                    "keep the part that matters, for example with head or tail"
-                )
-            if most_lines is None:
-                continue
-            lines += chunk.count(b"\n") or chunk.count(b"\r")
-            if lines > most_lines:
-                raise InputError(
-                    f"{self.name} has more than {most_lines:,} lines, the most that hwtui reads: "
-                    "keep the part that matters, for example with head or tail"
-                )
+                self._refuse(f"{most_bytes // MIB:,} MiB of text")
+            if most_lines is not None:
+                lines += chunk.count(b"\n") or chunk.count(b"\r")
+                if lines > most_lines:
+                    self._refuse(f"{most_lines:,} lines")
+            elif not self._gzipped:
+                return
 
-    def blocks(self, longest_line: int | None = None) -> Iterator[str]:
+    def _refuse(self, limit: str) -> None:
+        raise InputError(
+            f"{self.name} holds more than {limit}, the most that hwtui reads: "
+            "keep the part that matters, for example with head"
+        )
+
+    def blocks(self, longest_line: int) -> Iterator[str]:
         """Each block ends in "\\n", except a last line that has no line end, which comes alone."""
         pieces: list[str] = []
         for text in self._decoded():
@@ -75,10 +81,10 @@ class TextFile:
                 yield "".join([*pieces, whole, end])
                 pieces.clear()
             pieces.append(rest)
-            if longest_line is not None and sum(map(len, pieces)) > longest_line:
+            if sum(map(len, pieces)) > longest_line:
                 raise InputError(
-                    f"{self.name} has a line of more than {longest_line:,} characters, so it is no log: "
-                    "a log has one row of readings on each line"
+                    f"{self.name} has a line of more than {longest_line:,} characters: "
+                    "give a session, a journal, or a log with one row on each line"
                 )
         if last := "".join(pieces):
             yield last

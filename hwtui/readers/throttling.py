@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwtui.readers.cells import Floats
+from hwtui.readers.block import Floats
 from hwtui.session.channels import Throttle, from_nvml_reasons, throttle_names
 
 # The causes that a diagnosis rests on.

@@ -6,16 +6,19 @@ all its cells are then converted together.
 
 import math
 import re
-from collections import defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hwtui.readers.cells import UNREADABLE, Floats, Integers, is_missing
+from hwtui.readers.block import Cells, Floats, Integers
+from hwtui.readers.cells import UNREADABLE, is_missing
 
 DAY_S = 86_400
+# In days since 1970. A month outside these years has no length, so no day in it is real.
+_MONTH_STARTS = np.arange("1970-01", "2200-01", dtype="datetime64[M]").astype("datetime64[D]").astype(np.intp)
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_TO_SHAPE = bytes.maketrans(b"123456789", b"000000000")
+# Digits become zeros. Padding and the bytes of typographic spaces become spaces.
+_TO_SHAPE = bytes.maketrans(b"123456789\0" + bytes(range(128, 256)), b"000000000" + b" " * 129)
 _MONTH = rf"(?P<month_name>{'|'.join(_MONTHS)})[a-z]*\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
 _TIME = (
@@ -39,19 +42,20 @@ _FORMS = [
         *(rf"{date}[t_ -]{_PACKED_TIME}{_ZONE}" for date in _DATES[:2]),
         rf"{_WEEKDAY}{_MONTH} +(?P<day>0{{1,2}}) {_TIME}{_ZONE} (?P<year>0000)",  # as `date` prints it
         _TIME.replace("[:-]", ":"),
+        r"(?P<minute>0{1,2}):(?P<second>00)[.,](?P<fraction>0{1,3})",  # all that Excel keeps of a timestamp
     ]
 ]
 
 
 def _match(shape: bytes) -> re.Match[str] | None:
-    text = shape.decode()
-    if len(text) > 80 or "0" not in text:
+    text = " ".join(shape.decode().split())
+    if len(text) > 60 or "0" not in text:
         return None
-    return next((found for form in _FORMS if (found := form.fullmatch(text))), None)
+    return next((found for form in _FORMS if (found := form.fullmatch(shape.decode()))), None)
 
 
 def is_timestamp(cell: str) -> bool:
-    return _match(cell.encode("ascii", "replace").translate(_TO_SHAPE)) is not None
+    return _match(cell[:200].encode().translate(_TO_SHAPE)) is not None
 
 
 class Timestamps:
@@ -61,22 +65,21 @@ class Timestamps:
         self.dated = False
         # With a zone the seconds are UTC's; without, they are those of the clock on the wall.
         self.zoned = False
+        self.has_hours = self.has_seconds = False
 
-    def read(self, cells: list[str]) -> Floats:
-        """Two values a cell, for a date such as 01/02/2026: read with the day first, and the month first."""
-        text = "\n".join(cells).replace("\u202f", " ").replace("\xa0", " ").encode("ascii", "replace") + b"\n"
-        shapes = text.translate(_TO_SHAPE)
-        characters = np.frombuffer(text, np.uint8)
-        first = shapes[: shapes.index(b"\n") + 1]
-        if len(shapes) == len(first) * len(cells) and shapes == first * len(cells):
-            return self._read_shape(first[:-1], characters.reshape(len(cells), -1))
-        rows_of_shape = defaultdict(list)
-        for row, shape in enumerate(shapes.split(b"\n")[:-1]):
-            rows_of_shape[shape].append(row)
-        ends = np.flatnonzero(characters == ord("\n"))
-        seconds = np.empty((len(cells), 2))
+    def read(self, *columns: Cells) -> Floats:
+        """Two values a row, for a date such as 01/02/2026: read with the day first, and the month first."""
+        gap = np.zeros((len(columns[0].starts), 1), "<u8")
+        characters = np.hstack([part for cells in columns for part in (cells.words(), gap)]).view(np.uint8)
+        shapes = np.frombuffer(characters.tobytes().translate(_TO_SHAPE), f"V{characters.shape[1]}")
+        if shapes.tobytes() == shapes[0].tobytes() * len(shapes):
+            return self._read_shape(shapes[0].tobytes(), characters)
+        rows_of_shape: dict[bytes, list[int]] = {}
+        for row, shape in enumerate(shapes.tolist()):
+            rows_of_shape.setdefault(shape, []).append(row)
+        seconds = np.empty((len(shapes), 2))
         for shape, rows in rows_of_shape.items():
-            seconds[rows] = self._read_shape(shape, characters[ends[rows, None] + np.arange(-len(shape), 0)])
+            seconds[rows] = self._read_shape(shape, characters[rows])
         return seconds
 
     def _read_shape(self, shape: bytes, characters: NDArray[np.uint8]) -> Floats:
@@ -91,6 +94,8 @@ class Timestamps:
                 value = value * 10 + characters[:, position] - ord("0")
             return value
 
+        self.has_hours |= "hour" in parts
+        self.has_seconds |= "second" in parts
         hour, minute, second = number("hour"), number("minute"), number("second")
         fraction = number("fraction") / 10 ** len(parts.get("fraction", ""))
         if "half" in parts:
@@ -120,14 +125,7 @@ class Timestamps:
 
 
 def _midnight(year: Integers, month: Integers, day: Integers) -> Floats:
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    first, following = (start.astype("datetime64[D]").astype(np.int64) for start in (months, months + 1))
-    real = (
-        (year >= 1970)
-        & (year < 2200)
-        & (month >= 1)
-        & (month <= 12)
-        & (day >= 1)
-        & (day <= following - first)
-    )
+    months = (year - 1970) * 12 + month - 1
+    first, following = (_MONTH_STARTS.take(start, mode="clip") for start in (months, months + 1))
+    real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(real, (first + day - 1) * float(DAY_S), UNREADABLE)

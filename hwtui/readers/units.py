@@ -34,6 +34,9 @@ FACTORS: dict[str, dict[str, float]] = {
     },
     "count": {"errs": 1, "x": 1, "lanes": 1},
 }
+# A margin is a difference of temperatures, so it has their factors and no zero.
+FACTORS["margin"] = FACTORS["temperature"]
+FACTORS["flag"] = FACTORS["share"]
 _ZEROS = {"f": 32.0, "degf": 32.0, "fahrenheit": 32.0, "k": 273.15, "kelvin": 273.15}
 KNOWN = frozenset(spelling for factors in FACTORS.values() for spelling in factors) | {"rpm", "mv", "v"}
 
@@ -55,4 +58,4 @@ def spelling(unit: str) -> str:
 def conversion(quantity: str, unit: str) -> tuple[float, float] | None:
     """The zero to subtract and the factor to apply, or None if `unit` measures something else."""
     factor = FACTORS.get(quantity, {}).get(unit)
-    return None if factor is None else (_ZEROS.get(unit, 0.0), factor)
+    return None if factor is None else (_ZEROS.get(unit, 0.0) if quantity == "temperature" else 0.0, factor)

@@ -30,8 +30,8 @@ _ROLES: dict[str, tuple[str, str]] = {
     "mem_temp_c": ("temperature", "mem temp|mtemp|mem hotspot temp|mem"),
     "temp_margin_c": ("margin", "temp tlimit|tlimit|temp margin|thermal margin"),
     "util_pct": ("share", "util|graphics util|sm util|compute util|sm|graphics"),
-    "mem_util_pct": ("share", "mem util|umc util|mem controller util|mem copy util|mem read write util"),
-    "mem_used_mib": ("memory", "mem used|mem total used|mem util|mem"),
+    "mem_util_pct": ("share", "mem controller util|mem read write util|umc util|mem copy util|mem util"),
+    "mem_used_mib": ("memory", "mem used|mem total used|mem util|mem|used"),
     "fan_pct": ("share", "fan|fan util"),
     "processes": ("count", "processes|processes count|compute processes|compute processes count"),
     "pcie_gen": ("count", "pcie link gen|pcie gen|pcie link gen gpucurrent"),
@@ -42,20 +42,20 @@ _ROLES: dict[str, tuple[str, str]] = {
         "count",
         "ecc errors corrected volatile total|ecc corrected volatile|ecc corrected|ecc errors corrected|sbecc|"
         "ecc corrected vol total|total corrected count|single bit ecc|ecc errors corrected aggregate total|"
-        "ecc corrected aggregate",
+        "ecc corrected aggregate|ecc corrected total",
     ),
     "ecc_uncorrected": (
         "count",
-        "ecc errors uncorrected volatile total|ecc uncorrected volatile|ecc uncorrected|ecc errors uncorrected|"
-        "dbecc|ecc uncorrected vol total|total uncorrected count|double bit ecc|"
-        "ecc errors uncorrected aggregate total|ecc uncorrected aggregate",
+        "ecc errors uncorrected volatile total|ecc uncorrected volatile|ecc uncorrected|"
+        "ecc errors uncorrected|dbecc|ecc uncorrected vol total|total uncorrected count|double bit ecc|"
+        "ecc errors uncorrected aggregate total|ecc uncorrected aggregate|ecc uncorrected total",
     ),
     "remapped_rows": ("count", "remapped rows|remapped rows uncorrected"),
     "remap_pending": ("flag", "remapped rows pending|remap pending|retired pages pending"),
     "remap_failed": ("flag", "remapped rows failure|remap failed|row remap failure"),
-    "power_cap_s": ("time", "counters sw power limit|power violation"),
-    "thermal_s": ("time", "counters sw thermal slowdown|thermal violation"),
-    "hw_thermal_s": ("time", "counters hw thermal slowdown"),
+    "power_cap_s": ("time", "counters sw power limit|power violation|sw power limit"),
+    "thermal_s": ("time", "counters sw thermal slowdown|thermal violation|sw thermal slowdown|sw thermal"),
+    "hw_thermal_s": ("time", "counters hw thermal slowdown|hw thermal slowdown|hw thermal"),
     "power_brake_s": (
         "time",
         "counters hw power brake slowdown|counters hw power braking|counters hw power brake",
@@ -108,23 +108,25 @@ IDENTITY = frozenset(role for role, (quantity, _) in _ROLES.items() if quantity 
 
 # Words that add nothing to any name, and those that add nothing to a throttle cause's.
 _FILLER = frozenset(
-    "gpu current cur core avg average mean draw consumption sensor speed nvidia nvml smi dcgm fi in is".split()  # noqa: SIM905
+    {"gpu", "current", "cur", "core", "avg", "average", "mean", "draw", "consumption", "sensor", "speed"}
+    | {"nvidia", "nvml", "smi", "dcgm", "fi", "in", "is"}
 )
 _ABOUT_THROTTLING = frozenset({"throttle", "reasons"})
 _THROTTLE_FILLER = _ABOUT_THROTTLING | {"clock", "active", "status", "flag"}
 # Without a word about throttling or a unit, these phrases could be anything.
 _VAGUE_CAUSES = ({"power"}, {"power", "limit"}, {"thermal"}, {"idle"}, {"mask"}, set[str]())
-_NEED_A_UNIT = ({"sm"}, {"graphics"}, {"mem"}, {"step"})
+_NEED_A_UNIT = ({"sm"}, {"graphics"}, {"mem"}, {"used"}, {"step"})
 _TIME_WORDS = frozenset(
     {"time", "date", "elapsed", "epoch", "unix", "utc", "iso", "wall", "uptime", "monotonic"}
 )
 _TIME_FILLER = frozenset(
-    "mono local rel relative since start end sample host clock offset run now 8601 hh mm ss yyyymmdd perf".split()  # noqa: SIM905
+    {"mono", "local", "rel", "relative", "since", "start", "end", "sample", "host", "clock", "offset", "run"}
+    | {"now", "8601", "hh", "mm", "ss", "yyyymmdd", "perf", "total"}
 )
 _BARE_UNITS = {"power": "power_w", "frequency": "clock_mhz", "time": "time"}
 
 # Names that mean something else, or nothing, outside their own tool.
-_TOOL_NAMES: dict[str, dict[str, str | None]] = {
+_TOOL_NAMES: dict[str, dict[str, str]] = {
     DMON: {"sm": "util_pct", "mem": "mem_util_pct", "fb": "mem_used_mib", "pci": "pcie_replays"},
     AMD_SMI: {
         "gfx": "util_pct",
@@ -132,9 +134,6 @@ _TOOL_NAMES: dict[str, dict[str, str | None]] = {
         "width": "pcie_width",
         "current_width": "pcie_width",
         "max_power": "power_limit_w",
-        # True even at idle on Radeon cards, and it names no cause.
-        "throttle_status": None,
-        "indep_throttle_status": None,
     },
 }
 _AMD_CLOCK = re.compile(r"(gfx|mem)(?:_\d+)?_(?:(max)_|cur_)?clk")
@@ -196,16 +195,38 @@ def meanings(names: list[str]) -> list[Meaning | None]:
         # `amd-smi metric` has a temperature under this name, and `amd-smi monitor` a utilisation.
         known["mem"] = "mem_temp_c" if "hotspot" in map(_bare, names) else "mem_util_pct"
     found = {name: _meaning(name, tool, known) for name in set(names)}
-    return [found[name] for name in names]
+    return _with_steps_settled(names, [found[name] for name in names])
 
 
-def _meaning(text: str, tool: str, known: dict[str, str | None]) -> Meaning | None:
+def _with_steps_settled(names: list[str], found: list[Meaning | None]) -> list[Meaning | None]:
+    """ "duration" and "time" are a step's time only in a file about steps."""
+    has_sensors = any(meaning and meaning.is_measurement and meaning.role != "step" for meaning in found)
+    if has_sensors:
+        return [
+            None if meaning and meaning.role == "step" and "step" not in parse_name(name).words else meaning
+            for name, meaning in zip(names, found, strict=True)
+        ]
+    counts_steps = any(parse_name(name).words in (("step",), ("step", "index")) for name in names)
+    if counts_steps and not any(meaning and meaning.role == "step" for meaning in found):
+        for position, meaning in reversed(list(enumerate(found))):
+            if (
+                meaning
+                and meaning.role == "time"
+                and not re.search("stamp|date|epoch", names[position].lower())
+            ):
+                found[position] = meaning._replace(role="step")
+                break
+    return found
+
+
+def _meaning(text: str, tool: str, known: dict[str, str]) -> Meaning | None:
     name, bare = parse_name(text), _bare(text)
     if bare in known:
-        role = known[bare]
-        return Meaning(role, name.unit) if role else None
+        return Meaning(known[bare], name.unit)
     if tool == AMD_SMI and (clock := _AMD_CLOCK.fullmatch(bare)):
         return Meaning(_AMD_CLOCK_ROLES[clock[1], clock[2]], name.unit)
+    if tool == AMD_SMI and "throttle" in bare:
+        return None  # true even at idle on Radeon cards, and no mask of NVIDIA's
     if tool == HWINFO:
         # Most of its columns are the CPU's, under names such as "Core Clocks".
         if not re.match(r"gpu|performance_limit|date$|time$", bare):
@@ -219,7 +240,7 @@ def _by_words(name: Name) -> Meaning | None:
     if not words:
         return _without_words(name)
     if words & _TIME_WORDS and words <= _TIME_WORDS | _TIME_FILLER:
-        return Meaning("time", name.unit)
+        return Meaning("time", name.unit) if name.unit is None or name.unit in units.FACTORS["time"] else None
     about_throttling = bool(words & _ABOUT_THROTTLING)
     cause = words - _THROTTLE_FILLER
     candidates = (
@@ -254,5 +275,4 @@ def _fits(role: str, unit: str | None, words: frozenset[str]) -> bool:
     if unit is None:
         # A counter of time is useless without its unit, except nvidia-smi's, which is known.
         return words not in _NEED_A_UNIT and (not role.endswith("_s") or "counters" in words)
-    measured_in = {"flag": "share", "margin": "temperature"}.get(quantity, quantity)
-    return unit in units.FACTORS.get(measured_in, {})
+    return unit in units.FACTORS.get(quantity, {})
