@@ -1,0 +1,171 @@
+"""`clock-limited`: a clock that is set low (a warning) or stuck low (a failure), flagged or not."""
+
+import math
+
+import numpy as np
+
+from hwtui.analysis.diagnosis.conditions import ANY_CAUSE, Conditions
+from hwtui.analysis.diagnosis.episodes import Episodes
+from hwtui.analysis.diagnosis.phrases import amount, report
+from hwtui.analysis.diagnosis.rows import Floats, Latest, Mask, Peak
+from hwtui.session.channels import Throttle
+from hwtui.session.record import Device, Finding
+
+# Healthy cards at their cap go down to about 40% of their top clock; the passive 70 W ones, lower still.
+_STUCK_SHARE = 0.35
+_STUCK_SHARE_SMALL = 0.25
+_SMALL_CARD_W = 150
+# No recent GPU's top clock is lower, so it stands in where the top is neither stated nor seen.
+_LEAST_TOP_MHZ = 1400.0
+# A card that really drew its limit would not stay this cool.
+_COLD_C = 50
+_WELL_UNDER_CAP_SHARE = 0.7
+# A CPU under its power limit can run at a third of its turbo clock, but not under a gigahertz.
+_STUCK_CPU_MHZ = 900
+
+# A setting this close to the top clock costs nothing.
+_AT_TOP_SHARE = 0.97
+# AMD reports a lowered ceiling as if it were the model's own. But every part that can draw
+# more than this many watts has a top clock above this many MHz (MI200: 1700, MI300 and later: 2100).
+_LEAST_AMD_TOP = ((400, 1650.0), (570, 2000.0))
+
+# An exactly flat clock is a lock only if it is low. Cards that state a top above this many MHz mostly
+# boost to whatever the chip allows, which can be a quarter less; the others reach their top.
+_UNREACHED_TOP_MHZ = 2050
+_LOCKED_SHARE_BOOSTING = 0.7
+_LOCKED_SHARE = 0.88
+# Nearer the top, a lock shows as one clock at rest and under full load, and through this much warming:
+# a free clock rises with the load and then steps down every few degrees.
+_PINNED_SHARE = 0.92
+_PINNED_WARMING_C = 8
+
+_RESET_ADVICE = "Reset its clocks as root ({}), or pass --accept clock-limited."
+
+
+class ClockLimit:
+    def __init__(self) -> None:
+        self._stuck = Episodes(min_rows=3, min_s=4.0, gap_s=1.0)
+        self._set = Episodes(min_rows=2, min_s=2.0, gap_s=1.0)
+        self._flat = Episodes(min_rows=4, min_s=4.0)
+        self._pinned = Episodes(min_rows=4, min_s=10.0)
+        self._previous_clock = math.nan
+        self._least_clock, self._peak_ceiling, self._rest_temp = Peak(), Peak(), Latest()
+        self._has_moved = False
+        self._pinned_warming_c = 0.0
+
+    def update(self, now: Conditions) -> Mask:
+        """Returns the rows in which the clock was held low."""
+        rows, clock = now.rows, now.clock
+        top = np.fmax(now.peak_clock, now.device.limits.clock_mhz or math.nan)
+        if now.device.is_cpu:
+            stuck = (
+                now.saturated
+                & ~now.hot
+                & (clock > 0)
+                & (clock <= np.fmin(_STUCK_CPU_MHZ, _STUCK_SHARE * top))
+            )
+            self._add(self._stuck, now, stuck, top, now.busy)
+            return stuck
+        moved = clock != np.concatenate(([self._previous_clock], clock[:-1]))
+        self._previous_clock = float(clock[-1])
+        unexplained = now.saturated & ~now.hot & ~now.at_cap & ~now.flagged(ANY_CAUSE)
+        ceiling_lowered, usual_top = self._ceiling(now, top)
+        near_top = clock >= _AT_TOP_SHARE * (now.device.limits.clock_mhz or math.nan)
+        is_set = now.busy & (ceiling_lowered | now.flagged(Throttle.CLOCK_SETTING) & ~near_top & ~now.at_cap)
+        stuck = _stuck(now, top) & ~is_set
+        flat = _locked(now, unexplained & ~moved, top) if unexplained.any() else rows.nowhere
+        self._add(self._stuck, now, stuck, top, now.busy)
+        self._add(self._set, now, is_set, usual_top, now.busy)
+        self._add(self._flat, now, flat, top, now.busy | moved)
+        pinned = self._follow_pinned(now, unexplained)
+        self._add(self._pinned, now, pinned, top, moved)
+        return stuck | is_set | flat
+
+    @staticmethod
+    def _add(episodes: Episodes, now: Conditions, met: Mask, top: Floats, against: Mask) -> None:
+        temp = now.rows["temp_c"]
+        episodes.add(now.rows, met, against=against, clock=now.clock, top=top, power=now.power, temp=temp)
+
+    def _ceiling(self, now: Conditions, top: Floats) -> tuple[Mask, Floats]:
+        """Where the top clock in force is below the model's, and the model's top clock if that is known."""
+        ceiling = now.rows["clock_limit_mhz"]
+        if ceiling is now.rows.missing:
+            return now.rows.nowhere, top
+        top = np.fmax(top, self._peak_ceiling.follow(ceiling))
+        lowered = ceiling < _LOCKED_SHARE * top
+        if (now.device.vendor or "").lower() == "amd":
+            for watts, least_top in _LEAST_AMD_TOP:
+                lowered |= (now.power > watts) & (ceiling < least_top)
+        # A ceiling that the clock stays well under is not what holds it.
+        binding = lowered & (now.clock >= _LOCKED_SHARE * ceiling)
+        return binding, np.where(binding & (ceiling >= _LOCKED_SHARE * top), np.nan, top)
+
+    def _follow_pinned(self, now: Conditions, unexplained: Mask) -> Mask:
+        if self._has_moved:
+            return now.rows.nowhere
+        unmoved = ~(-self._least_clock.follow(-now.clock) < now.peak_clock)
+        self._has_moved = not unmoved[-1]
+        temp = now.rows["temp_c"]
+        warming = temp - self._rest_temp.follow(temp, now.rows["util_pct"] == 0)
+        low = now.clock <= _PINNED_SHARE * (now.device.limits.clock_mhz or math.nan)
+        pinned: Mask = unexplained & unmoved & low & (warming == warming)
+        self._pinned_warming_c = float(warming[pinned].max(initial=self._pinned_warming_c))
+        return pinned
+
+    @property
+    def is_stuck(self) -> bool:
+        return bool(self._stuck)
+
+    def finding(self, device: Device) -> Finding | None:
+        pinned = self._pinned if self._pinned_warming_c >= _PINNED_WARMING_C else None
+        episodes = self._stuck or self._set or pinned or self._flat
+        if not episodes:
+            return None
+        clock, top = episodes.mean("clock"), episodes.mean("top")
+        loss_pct = 100 * (1 - clock / top) if top > clock / _AT_TOP_SHARE else math.nan
+        tool = (
+            "amd-smi reset --clocks" if (device.vendor or "").lower() == "amd" else "nvidia-smi -rgc and -rac"
+        )
+        if not self._stuck:
+            advice = _RESET_ADVICE.format(tool)
+        elif device.is_cpu:
+            advice = "Check the frequency governor, the BIOS power profile and the power supply."
+        else:
+            advice = (
+                f"Reset its clocks ({tool}), then power the machine off and on. If it stays, return the card."
+            )
+        return report(
+            "clock-limited",
+            "fail" if self._stuck else "warn",
+            device.id,
+            episodes,
+            "{is} stuck at a low clock" if self._stuck else "{is} held at a set clock",
+            amount("{} MHz, {}% under its {}", clock, loss_pct, top) or amount("{} MHz", clock),
+            amount("{} W", episodes.mean("power")),
+            amount("only {} °C" if self._stuck else "{} °C", episodes.mean("temp")),
+            advice=advice,
+            cost_pct=loss_pct,
+        )
+
+
+def _stuck(now: Conditions, top: Floats) -> Mask:
+    stated = now.device.limits.clock_mhz or now.device.integrated
+    share = now.clock / (top if stated else np.fmax(top, _LEAST_TOP_MHZ))
+    low = now.saturated & (share > 0) & (share <= _STUCK_SHARE)
+    if not low.any():
+        return low
+    limit = now.rows["power_limit_w"]
+    under_cap = ~now.hot & (now.power <= _WELL_UNDER_CAP_SHARE * np.fmax(limit, now.peak_power))
+    cold = (now.rows["temp_c"] < _COLD_C) & ((share <= _STUCK_SHARE_SMALL) | (now.power >= _SMALL_CARD_W))
+    explained = now.flagged(ANY_CAUSE & ~Throttle.POWER_CAP.value) | now.limit_lowered & ~under_cap
+    return low & (cold | under_cap) & ~explained
+
+
+def _locked(now: Conditions, flat: Mask, top: Floats) -> Mask:
+    """Only the driver's flags, or power well under a known limit, rule out the power cap."""
+    flags_logged = now.flags == now.flags
+    under_cap = now.power <= _WELL_UNDER_CAP_SHARE * now.rows["power_limit_w"]
+    reaches_top = flags_logged & ((now.device.limits.clock_mhz or math.inf) < _UNREACHED_TOP_MHZ)
+    low = now.clock <= top * np.where(reaches_top, _LOCKED_SHARE, _LOCKED_SHARE_BOOSTING)
+    locked: Mask = flat & low & (now.clock > 0) & (flags_logged | under_cap)
+    return locked

@@ -1,0 +1,152 @@
+"""What every rule needs to know of each row: is the device busy, hot, or at its power cap?"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwtui.analysis.diagnosis.rows import Counter, Floats, Mask, Peak, Rows
+from hwtui.session.channels import Throttle
+from hwtui.session.record import Device
+
+# Utilisation is the share of time with a kernel running.
+BUSY_UTIL_PCT = 60
+SATURATED_UTIL_PCT = 90
+# Without utilisation, load is told from power: this share of the limit or of the most it has drawn,
+_BUSY_POWER_SHARE = 0.55
+# and, with no limit either, more than any card draws at rest, or far more than this one did.
+_NEVER_IDLE_W = 250
+_ABOVE_IDLE_W = 100
+
+# Controllers hold a sensor within a few degrees of its limit.
+HOT_WITHIN_C = 5
+# For a device that states no limit: the low end of what its kind allows.
+_USUAL_LIMIT_C = {"nvidia": 83.0, "amd": 100.0, "cpu": 95.0}
+_USUAL_MEMORY_LIMIT_C = 95.0
+
+_AT_CAP_SHARE = 0.95
+# The cap's flag and counter also move on a card that draws next to nothing.
+_CAP_FLAG_SHARE = 0.5
+
+# Every reason that a driver gives for a low clock, other than being idle.
+ANY_CAUSE = sum(Throttle) & ~Throttle.IDLE.value
+
+
+@dataclass
+class Conditions:
+    device: Device
+    rows: Rows
+    # The CPU threads of hwtui's own workload while it runs on this device (at least 1), else 0.
+    threads: Floats
+    flags: Floats
+    flags_seen: int
+    busy: Mask
+    saturated: Mask
+    # Known not to be busy, as opposed to unknown.
+    idle: Mask
+    # Degrees left until the nearest of its sensors' limits.
+    headroom_c: Floats
+    hot: Mask
+    at_cap: Mask
+    limit_lowered: Mask
+    clock: Floats
+    power: Floats
+    # Smoothed, and the highest so far.
+    steady_clock: Floats
+    steady_power: Floats
+    steady_util: Floats
+    peak_clock: Floats
+    peak_power: Floats
+
+    def flagged(self, causes: int) -> Mask:
+        return _flagged(self.rows, self.flags_seen, causes)
+
+
+def _flagged(rows: Rows, flags_seen: int, causes: int) -> Mask:
+    if not flags_seen & int(causes):
+        return rows.nowhere
+    flagged: Mask = np.fmax(rows["throttle"], 0).astype(np.int64) & int(causes) != 0
+    return flagged
+
+
+def temperature_limit(device: Device) -> float:
+    kind = "cpu" if device.is_cpu else (device.vendor or "").lower()
+    return device.limits.temp_c or _USUAL_LIMIT_C.get(kind, _USUAL_LIMIT_C["nvidia"])
+
+
+class ConditionReader:
+    """Follows one device from batch to batch."""
+
+    def __init__(self) -> None:
+        self._peak_clock, self._peak_power, self._least_power = Peak(), Peak(), Peak()
+        self._cap_time = Counter("power_cap_s")
+
+    def read(self, device: Device, rows: Rows, threads: Floats) -> Conditions:
+        clock, power, limit, util = (
+            rows["clock_mhz"],
+            rows["power_w"],
+            rows["power_limit_w"],
+            rows["util_pct"],
+        )
+        steady_power = rows.smoothed("power_w")
+        peak_power = self._peak_power.follow(steady_power)
+        flags_seen = 0
+        for mask in rows.distinct("throttle"):
+            flags_seen |= int(mask)
+
+        busy, idle, saturated = util >= BUSY_UTIL_PCT, util < BUSY_UTIL_PCT, util >= SATURATED_UTIL_PCT
+        unmeasured = ~(busy | idle)
+        if unmeasured.any():
+            drawing = self._draws_like_load(np.where(unmeasured, power, np.nan), limit, peak_power)
+            busy = busy | unmeasured & (drawing | (threads > 0))
+            saturated = saturated | drawing
+            idle = idle | unmeasured & ~busy & _flagged(rows, flags_seen, Throttle.IDLE)
+        if device.is_cpu:
+            # A workload on a few of many cores is load too.
+            busy, idle = busy | (threads > 0), idle & (threads == 0)
+
+        cap_claimed = _flagged(rows, flags_seen, Throttle.POWER_CAP)
+        if (rises := self._cap_time.rises(rows)) is not None:
+            cap_claimed = cap_claimed | (rises > 0)
+        share = power / limit
+        headroom = _headroom(device, rows)
+        return Conditions(
+            device=device,
+            rows=rows,
+            threads=threads,
+            flags=rows["throttle"],
+            flags_seen=flags_seen,
+            busy=busy,
+            saturated=saturated,
+            idle=idle,
+            headroom_c=headroom,
+            hot=headroom <= HOT_WITHIN_C,
+            at_cap=busy & ((share >= _AT_CAP_SHARE) | cap_claimed & ~(share < _CAP_FLAG_SHARE)),
+            # Drivers round both figures.
+            limit_lowered=limit < 0.98 * (device.limits.power_default_w or math.nan),
+            clock=clock,
+            power=power,
+            steady_clock=rows.smoothed("clock_mhz"),
+            steady_power=steady_power,
+            steady_util=rows.smoothed("util_pct"),
+            peak_clock=self._peak_clock.follow(clock),
+            peak_power=peak_power,
+        )
+
+    def _draws_like_load(self, power: Floats, limit: Floats, peak_power: Floats) -> Mask:
+        least = -self._least_power.follow(-power)
+        above_idle = power >= np.fmin(_NEVER_IDLE_W, 2 * least + _ABOVE_IDLE_W)
+        by_history = above_idle & (power >= _BUSY_POWER_SHARE * peak_power)
+        drawing: Mask = by_history | (power >= _BUSY_POWER_SHARE * limit)
+        return drawing
+
+
+def _headroom(device: Device, rows: Rows) -> Floats:
+    limits, margin = device.limits, rows["temp_margin_c"]
+    core = temperature_limit(device) - rows["temp_c"]
+    # The device's own margin replaces a guessed limit.
+    headroom: Floats = np.fmin(core, margin) if limits.temp_c else np.where(margin == margin, margin, core)
+    headroom = np.fmin(headroom, (limits.mem_temp_c or _USUAL_MEMORY_LIMIT_C) - rows["mem_temp_c"])
+    if limits.edge_temp_c:
+        headroom = np.fmin(headroom, limits.edge_temp_c - rows["edge_temp_c"])
+    return headroom

@@ -1,0 +1,126 @@
+"""`contention`: something else takes the device. Being present is not enough: it must cost something."""
+
+import math
+
+import numpy as np
+
+from hwtui.analysis.diagnosis.conditions import Conditions
+from hwtui.analysis.diagnosis.episodes import Episodes
+from hwtui.analysis.diagnosis.phrases import amount, report
+from hwtui.analysis.diagnosis.rows import Mask
+from hwtui.analysis.diagnosis.steps import StepWatch
+from hwtui.session.record import Finding, Machine
+
+# These cost time by their nature, so they need no faster steps to compare with.
+_STEAL_PCT = 20
+_QUOTA_PCT = 50
+# Other load beyond the cores that the workload leaves free was taken from the workload.
+_TAKEN_CORES = 0.25
+_TAKEN_SHARE = 0.1
+_FULL_CPU_PCT = 90
+# Utilisation while no workload of ours runs: more than a desktop's.
+_NEIGHBOUR_UTIL_PCT = 30
+
+# A neighbour that was there from the start shows when it leaves.
+_LEAST_LAPS = 3
+_SHARED_SLOWER = 1.15
+
+_GPU_ADVICE = "Find the other process with nvidia-smi or amd-smi process, stop it, and run again."
+_CPU_RIVALS = {
+    "other_load_cores": (
+        "sharing its cores with other programs",
+        "Find them with top, stop them, and run again.",
+    ),
+    "steal_pct": ("losing time to the hypervisor", "The host is oversubscribed: move to dedicated cores."),
+    "quota_throttled_pct": (
+        "throttled by its cgroup quota",
+        "Raise the container's CPU limit, or use fewer threads.",
+    ),
+}
+
+
+class Contention:
+    def __init__(self) -> None:
+        self._cpu = {channel: Episodes(min_rows=3, min_s=3.0, gap_s=1.0) for channel in _CPU_RIVALS}
+        self._busy_without_us = Episodes(min_rows=3, min_s=1.0)
+        self._shared = Episodes(min_rows=3, min_s=3.0)
+
+    def update(self, now: Conditions, machine: Machine, resting: Mask) -> None:
+        """`resting` are the rows of a run in which none of its workloads can have been the load."""
+        rows, working = now.rows, now.threads > 0
+        if not now.device.is_cpu:
+            util, processes = rows["util_pct"], rows["processes"]
+            self._busy_without_us.add(
+                rows, resting & (util >= _NEIGHBOUR_UTIL_PCT) & (processes > 0), util=util
+            )
+            self._shared.add(rows, working & (processes > 1), against=working)
+            return
+        steal, quota = rows.smoothed("steal_pct"), rows.smoothed("quota_throttled_pct")
+        self._cpu["steal_pct"].add(rows, now.busy & (steal >= _STEAL_PCT), against=now.busy, loss=steal)
+        # A quota that matches the workload's threads trims a sliver off many periods.
+        fits = working & (now.threads <= (now.device.limits.quota_cores or math.nan))
+        # A throttled job cannot make the cores look busy, so utilisation is no test of load here.
+        throttled = ~resting & ~fits & (quota >= _QUOTA_PCT)
+        self._cpu["quota_throttled_pct"].add(rows, throttled, against=~resting, loss=rows.missing)
+        spare = np.fmax((machine.usable_cores or math.inf) - now.threads, 0)
+        taken = rows.smoothed("other_load_cores") - spare
+        crowded = working & (now.steady_util >= _FULL_CPU_PCT)
+        crowded &= taken >= np.fmax(_TAKEN_CORES, _TAKEN_SHARE * now.threads)
+        self._cpu["other_load_cores"].add(
+            rows, crowded, against=working, loss=np.fmin(100 * taken / now.threads, 99)
+        )
+
+    @property
+    def shared(self) -> bool:
+        """Whether another process was on the GPU while a workload ran."""
+        return bool(self._shared)
+
+    def finding(self, device_id: str) -> Finding | None:
+        """What the sensors alone show."""
+        if self._shared and self._busy_without_us:
+            detail = amount("it was {}% busy while hwtui ran nothing", self._busy_without_us.mean("util"))
+            state = "{is} shared with another process"
+            return report("contention", "warn", device_id, self._shared, state, detail, advice=_GPU_ADVICE)
+        for channel, episodes in self._cpu.items():
+            if episodes:
+                state, advice = _CPU_RIVALS[channel]
+                loss_pct = episodes.mean("loss")
+                detail = amount("about {}% of its time", loss_pct)
+                return report(
+                    "contention",
+                    "warn",
+                    device_id,
+                    episodes,
+                    "{is} " + state,
+                    detail,
+                    advice=advice,
+                    cost_pct=loss_pct,
+                )
+        return None
+
+
+def contention_in_steps(watch: StepWatch) -> Finding | None:
+    shared, alone = watch.shared_ms, watch.alone_ms
+    slower = max(_SHARED_SLOWER, 1 + 3 * watch.usual.jitter)
+    if watch.contended:
+        span, loss_pct = watch.contended.span(watch.pace_ms.last_s), watch.contended.pct
+    elif (
+        min(shared.laps, alone.laps) >= _LEAST_LAPS
+        and shared.last_s < alone.last_s
+        and shared.mean >= slower * alone.mean
+    ):
+        span, loss_pct = (shared.onset_s, shared.last_s), 100 * (1 - alone.mean / shared.mean)
+    else:
+        return None
+    state, advice = _CPU_RIVALS.get(watch.cpu_rival, ("shared with another process", _GPU_ADVICE))
+    detail = f"{watch.result.workload} {loss_pct:.0f}% slower"
+    return report(
+        "contention",
+        "warn",
+        watch.result.device,
+        span,
+        "{is} " + state,
+        detail,
+        advice=advice,
+        cost_pct=loss_pct,
+    )

@@ -1,0 +1,132 @@
+"""`still-heating`: the load ended, or has so far run, for too short a time to show where the heat settles."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwtui.analysis.diagnosis.conditions import Conditions, temperature_limit
+from hwtui.analysis.diagnosis.phrases import amount, label
+from hwtui.analysis.diagnosis.rows import Peak, mean_between
+from hwtui.session.record import Device, Finding, SensorLog
+from hwtui.session.wording import clock_time
+
+# A pause this short does not let a cooler cool.
+_PAUSE_S = 3.0
+# The chip jumps by tens of degrees in the first seconds, whatever its cooler does later.
+_JUMP_S = 5.0
+_SHORTEST_LOAD_S = 6.0
+# A shorter load is reported only at the session's end, and its course is not taken for a warning.
+_TRUSTED_LOAD_S = 20.0
+_WINDOW_S = 120.0
+_WINDOW_ROWS = 9
+
+# From one third of the window to the next. Sensors read whole degrees.
+_LEAST_RISE_C = 0.75
+# Power that rises too means a changing load, which says nothing of the cooler.
+_LEVEL_POWER_SHARE = 1.1
+# Rises that shrink less than this are a straight line, which is followed no further than a default soak.
+_STRAIGHT_RATIO = 0.9
+_HORIZON_S = 600.0
+_WELL_BELOW_C = 10
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A temperature that closes in on its final value exponentially, as a cooler's does."""
+
+    temp_c: float
+    per_s: float
+    # Infinite for a straight line.
+    time_constant_s: float
+
+    def after(self, seconds: float) -> float:
+        if math.isinf(self.time_constant_s):
+            return self.temp_c + self.per_s * seconds
+        return self.temp_c - self.per_s * self.time_constant_s * math.expm1(-seconds / self.time_constant_s)
+
+    def seconds_to(self, temp_c: float) -> float:
+        straight_s = max(temp_c - self.temp_c, 0) / self.per_s
+        if math.isinf(self.time_constant_s):
+            return straight_s
+        share = straight_s / self.time_constant_s
+        return -self.time_constant_s * math.log1p(-share) if share < 1 else math.inf
+
+
+def climbing(log: SensorLog, start_s: float, end_s: float, interval_s: float) -> Trend | None:
+    """The trend at the end of a load, or None if the temperature is not rising under a level load."""
+    length_s = end_s - start_s
+    if length_s < _SHORTEST_LOAD_S:
+        return None
+    third_s = min(length_s - min(_JUMP_S, length_s / 4), max(_WINDOW_S, _WINDOW_ROWS * interval_s)) / 3
+    edges = [end_s + 1e-6 - third_s * thirds for thirds in (3, 2, 1, 0)]
+    middle, last = (mean_between(log, "temp_c", edges[part], edges[part + 1]) for part in (1, 2))
+    if not last - middle >= _LEAST_RISE_C:
+        return None
+    earlier_rise = middle - mean_between(log, "temp_c", edges[0], edges[1])
+    first_power, last_power = (mean_between(log, "power_w", edges[part], edges[part + 1]) for part in (0, 2))
+    if not earlier_rise >= _LEAST_RISE_C or last_power > _LEVEL_POWER_SHARE * first_power:
+        return None
+    ratio = (last - middle) / earlier_rise
+    if ratio >= _STRAIGHT_RATIO:
+        return Trend(last + (last - middle) / 2, (last - middle) / third_s, math.inf)
+    time_constant_s = -third_s / math.log(ratio)
+    final = last + (last - middle) * ratio / (1 - ratio)
+    # The last third's mean stands for its middle, half a third before the end.
+    to_go = (final - last) * math.sqrt(ratio)
+    return Trend(final - to_go, to_go / time_constant_s, time_constant_s)
+
+
+class Heating:
+    def __init__(self) -> None:
+        self._peak_temp = Peak()
+        # The latest stretch of load.
+        self._start_s = self._end_s = -math.inf
+        self._trend: Trend | None = None
+        self._limit_c = math.nan
+
+    def update(self, now: Conditions, log: SensorLog) -> None:
+        rows, temp = now.rows, now.rows["temp_c"]
+        peak = self._peak_temp.follow(temp)
+        (busy,) = now.busy.nonzero()
+        if not busy.size:
+            return
+        times, last = rows.t[busy], busy[-1]
+        paused = times - np.concatenate(([self._end_s], times[:-1])) - rows.dt[busy] > _PAUSE_S + 1e-6
+        if paused.any():
+            self._start_s = float(times[paused][-1])
+        self._end_s = float(times[-1])
+        # A device that has already been hotter has shown what it can take.
+        at_peak = temp[last] >= peak[last] - 1
+        self._trend = climbing(log, self._start_s, self._end_s, float(rows.dt[last])) if at_peak else None
+        by_margin = temp[last] + rows["temp_margin_c"][last]
+        self._limit_c = float(np.fmin(by_margin, now.device.limits.temp_c or math.nan))
+
+    def finding(self, device: Device, *, finished: bool) -> Finding | None:
+        trend, length_s = self._trend, self._end_s - self._start_s
+        trusted = length_s >= _TRUSTED_LOAD_S
+        if trend is None or not (trusted or finished):
+            return None
+        limit_c = self._limit_c if math.isfinite(self._limit_c) else temperature_limit(device)
+        if trend.after(_HORIZON_S) < limit_c - _WELL_BELOW_C:
+            return None
+        to_limit_s = trend.seconds_to(limit_c) if trusted and math.isfinite(self._limit_c) else math.inf
+        on_course = to_limit_s <= _HORIZON_S
+        outlook = (
+            f" At this rate it reaches its {limit_c:.0f} °C limit in {clock_time(to_limit_s)}."
+            if on_course
+            else " A pass this short proves little."
+        )
+        # Twice as long as it takes to get there, in whole multiples of the default soak.
+        soak_s = _HORIZON_S * math.ceil(2 * (length_s + (to_limit_s if on_course else 0)) / _HORIZON_S)
+        return Finding(
+            kind="still-heating",
+            severity="warn" if on_course else "info",
+            device=device.id,
+            onset_s=self._start_s,
+            message=(
+                f"{label(device.id)} is still heating after {clock_time(length_s)} of load: "
+                f"{amount('{} °C', trend.temp_c)}, rising {60 * trend.per_s:.1f} °C a minute.{outlook}"
+            ),
+            advice=f"Run hwtui soak --seconds {soak_s:.0f} to see where it settles.",
+        )

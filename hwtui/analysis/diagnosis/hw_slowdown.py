@@ -1,0 +1,67 @@
+"""`hw-slowdown`: the board cut the clock for a reason other than heat, which points at the power supply."""
+
+import math
+
+from hwtui.analysis.diagnosis.conditions import Conditions
+from hwtui.analysis.diagnosis.episodes import Episodes, earliest
+from hwtui.analysis.diagnosis.phrases import amount, report
+from hwtui.analysis.diagnosis.rows import Counter, Latest, Mask
+from hwtui.analysis.diagnosis.thermal import slowed_by_heat
+from hwtui.session.channels import Throttle
+from hwtui.session.record import Device, Finding
+
+# The flag may blip on a change of power state, so it must last or keep coming back.
+_LEAST_ROWS = 3
+_LEAST_S = 1.0
+_GAP_S = 15.0
+# The slowdown halves the clock or worse, which bears out a flag in a log too short to repeat it.
+_HALVED_CLOCK_SHARE = 0.55
+
+
+class HardwareSlowdown:
+    def __init__(self) -> None:
+        self._brake_time = Counter("power_brake_s")
+        self._usual_clock = Latest()
+        self._flagged = Episodes(min_rows=_LEAST_ROWS, min_s=_LEAST_S, gap_s=_GAP_S)
+        self._counted = Episodes(min_s=_LEAST_S, gap_s=_GAP_S)
+        self._snapshot = Episodes()
+        self._rows = 0
+
+    def update(self, now: Conditions) -> Mask:
+        """Returns the rows in which the hardware held the clock down."""
+        rows = now.rows
+        self._rows += len(rows.t)
+        flagged = brake = now.flagged(Throttle.POWER_BRAKE)
+        if now.flags_seen & Throttle.HW_SLOWDOWN.value:
+            # Some cards show the bare flag whenever they rest.
+            flagged = brake | now.flagged(Throttle.HW_SLOWDOWN) & ~now.idle & ~slowed_by_heat(now)
+        rises = self._brake_time.rises(rows)
+        counted = rows.nowhere if rises is None else rises > 0
+        usual = self._usual_clock.follow(now.steady_clock, now.busy & ~flagged & ~counted)
+        clock, braked = now.clock, (brake | counted).astype(float)
+        self._flagged.add(rows, flagged, clock=clock, usual=usual, braked=braked)
+        self._counted.add(rows, counted, seconds=rises, clock=clock, usual=usual, braked=braked)
+        if self._rows < _LEAST_ROWS:
+            halved = clock <= _HALVED_CLOCK_SHARE * (now.device.limits.clock_mhz or math.nan)
+            self._snapshot.add(rows, flagged & halved, clock=clock, usual=usual, braked=braked)
+        return flagged | counted
+
+    def finding(self, device: Device, step_loss_pct: float, *, finished: bool) -> Finding | None:
+        episodes = earliest(self._flagged, self._counted)
+        if episodes is None and finished and self._rows < _LEAST_ROWS:
+            episodes = self._snapshot
+        if not episodes:
+            return None
+        clock, usual = episodes.mean("clock"), episodes.mean("usual")
+        loss_pct = step_loss_pct if math.isfinite(step_loss_pct) else 100 * (1 - clock / (usual or math.nan))
+        return report(
+            "hw-slowdown",
+            "fail",
+            device.id,
+            episodes,
+            "{is} under its power brake" if episodes.mean("braked") else "{is} in hardware slowdown",
+            amount("clock {} to {} MHz", usual, clock) if usual > clock else amount("clock {} MHz", clock),
+            amount("{}% slower", loss_pct) if loss_pct >= 1 else "",
+            advice="This is power, not cooling: check the supplies, the card's cables and the BMC log.",
+            cost_pct=loss_pct,
+        )

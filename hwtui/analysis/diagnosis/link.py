@@ -1,0 +1,91 @@
+"""`link`: a PCIe link below its capability under load, or an NVLink or xGMI link that is down or erring."""
+
+import math
+
+import numpy as np
+
+from hwtui.analysis.diagnosis.conditions import Conditions
+from hwtui.analysis.diagnosis.episodes import Episodes
+from hwtui.analysis.diagnosis.phrases import amount, report
+from hwtui.analysis.diagnosis.rows import Counter, Peak
+from hwtui.session.record import Device, Finding
+from hwtui.session.wording import counted
+
+# A resting card slows its link, and links are polled only every few seconds:
+# the load must outlast the reading that was taken before it.
+_UNDER_LOAD_S = 4.0
+# A sound link replays a packet now and then; NVIDIA's own health check allows 8 a minute.
+_MANY_REPLAYS = 9
+_REPLAY_GAP_S = 10.0
+
+_PCIE_ADVICE = (
+    "Reseat the card and check its riser, slot and BIOS setting. Some clouds and laptops wire it so."
+)
+_FABRIC_ADVICE = "Check the bridges or the baseboard, the fabric manager and the kernel log."
+
+
+class Link:
+    def __init__(self) -> None:
+        self._narrow = Episodes(min_rows=2, min_s=_UNDER_LOAD_S)
+        self._down = Episodes(min_rows=2, min_s=_UNDER_LOAD_S)
+        # These two add up errors in place of seconds.
+        self._errors = Episodes()
+        self._replays = Episodes(min_s=_MANY_REPLAYS, gap_s=_REPLAY_GAP_S)
+        self._error_count, self._replay_count = Counter("link_errors"), Counter("pcie_replays")
+        self._most_up = Peak()
+
+    def update(self, now: Conditions) -> None:
+        rows, limits = now.rows, now.device.limits
+        # An integrated GPU's link is nominal.
+        if now.device.is_cpu or now.device.integrated:
+            return
+        gen, width = rows["pcie_gen"], rows["pcie_width"]
+        narrow = (gen < (limits.pcie_gen or math.nan)) | (width < (limits.pcie_width or math.nan))
+        self._narrow.add(rows, narrow & now.busy, gen=gen, width=width)
+
+        up = rows["links_up"]
+        if up is not rows.missing:
+            # On a card that has no bridge, every link is down.
+            down = np.fmax(self._most_up.follow(up) - up, rows["links_down"] * (up > 0))
+            self._down.add(rows, (down > 0) & now.busy, down=down)
+        for episodes, counter in ((self._errors, self._error_count), (self._replays, self._replay_count)):
+            rises = counter.rises(rows)
+            episodes.add(rows, rows.nowhere if rises is None else rises > 0, seconds=rises)
+
+    def finding(self, device: Device) -> Finding | None:
+        found = [episodes for episodes in (self._narrow, self._down, self._errors, self._replays) if episodes]
+        if not found:
+            return None
+        fabric = "xGMI" if (device.vendor or "").lower() == "amd" else "NVLink"
+        details, loss_pct = [], math.nan
+        if self._narrow:
+            text, loss_pct = self._narrowness(device)
+            details.append(text)
+        if self._down:
+            details.append(f"{counted(round(self._down.mean('down')), f'{fabric} link')} down")
+        if self._errors:
+            details.append(counted(round(self._errors.seconds), f"new {fabric} error"))
+        if self._replays:
+            details.append(counted(round(self._replays.seconds), "PCIe replay"))
+        return report(
+            "link",
+            "warn",
+            device.id,
+            # A link is not mended by the load coming to an end.
+            (min(episodes.onset_s or 0 for episodes in found), None),
+            "has had a weak link",
+            *details,
+            advice=_FABRIC_ADVICE if self._down or self._errors else _PCIE_ADVICE,
+            cost_pct=loss_pct,
+        )
+
+    def _narrowness(self, device: Device) -> tuple[str, float]:
+        gen, width = self._narrow.mean("gen"), self._narrow.mean("width")
+        top_gen, top_width = device.limits.pcie_gen or math.nan, device.limits.pcie_width or math.nan
+        # Each generation doubles the rate of a lane.
+        loss_pct = 100 * (1 - float(np.nanprod([2 ** (gen - top_gen), width / top_width])))
+        parts = [
+            amount("gen {} of {}", gen, top_gen) if gen < top_gen else "",
+            amount("x{} of x{}", width, top_width) if width < top_width else "",
+        ]
+        return f"PCIe {' and '.join(filter(None, parts))}, {loss_pct:.0f}% less bandwidth", loss_pct

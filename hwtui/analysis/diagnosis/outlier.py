@@ -1,0 +1,196 @@
+"""`outlier`: one GPU slower than its like under the same load."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from hwtui.analysis.diagnosis.conditions import SATURATED_UTIL_PCT, Conditions
+from hwtui.analysis.diagnosis.episodes import Episodes
+from hwtui.analysis.diagnosis.phrases import LONG_S, SERIOUS_LOSS_PCT, amount, report
+from hwtui.analysis.diagnosis.rows import LONGEST_INTERVAL_S, Floats
+from hwtui.analysis.diagnosis.steps import StepWatch
+from hwtui.session.record import Device, Finding
+from hwtui.session.wording import counted
+
+# Healthy cards in one machine differ by 5% or a little more in speed, and by twice that in clock.
+_SLOWER_PCT = 8
+_LOWER_CLOCK_PCT = 15
+_LEAST_LAPS = 2
+# Readings that say that two GPUs do the same work must agree this well.
+_SAME_WORK_SHARE = 0.15
+# A GPU that draws more than its peers may simply have the heavier job.
+_MORE_POWER_SHARE = 1.03
+# A log without names: this many GPUs in one machine are one model. Fewer must have shown the same top clock.
+_UNIFORM_MACHINE_GPUS = 4
+_SAME_TOP_SHARE = 0.05
+
+_ADVICE = "Compare its temperature and power limit with theirs; swap slots to tell the card from its place."
+
+
+def _name(device: Device) -> str:
+    """The model's name, which a log may lack: its GPUs are then called by their numbers."""
+    return "" if re.fullmatch(r"GPU \d+", device.name) else device.name
+
+
+def _model(device: Device) -> tuple[object, ...]:
+    return _name(device), device.units, device.limits.clock_mhz, round((device.memory_mib or 0) / 4096)
+
+
+@dataclass
+class _Lag:
+    workload: str
+    loss_pct: float
+    peers: int
+    onset_s: float
+    seconds: float
+
+
+class SpeedOutliers:
+    """Compares the results of one workload on like GPUs."""
+
+    def __init__(self) -> None:
+        self._groups: dict[tuple[object, ...], dict[str, StepWatch]] = {}
+        self._changed: set[tuple[object, ...]] = set()
+        self._lags: dict[tuple[object, ...], dict[str, _Lag]] = {}
+
+    def note(self, watch: StepWatch, device: Device) -> None:
+        result = watch.result
+        if watch.pace_ms.laps < _LEAST_LAPS or device.is_cpu:
+            return
+        key = (*_model(device), result.workload, result.precision, result.batch_size, result.shape)
+        self._groups.setdefault(key, {})[device.id] = watch
+        self._changed.add(key)
+
+    def findings(self) -> Iterator[Finding]:
+        for key in self._changed:
+            self._lags[key] = _compare(self._groups[key])
+        self._changed.clear()
+        by_device: dict[str, list[_Lag]] = {}
+        for lags in self._lags.values():
+            for device_id, lag in lags.items():
+                by_device.setdefault(device_id, []).append(lag)
+        for device_id, found in by_device.items():
+            worst = max(found, key=lambda lag: (lag.loss_pct, lag.workload))
+            serious_s = sum(lag.seconds for lag in found if lag.loss_pct >= SERIOUS_LOSS_PCT)
+            peers = "its twin" if worst.peers == 1 else f"the {worst.peers} like it"
+            yield report(
+                "outlier",
+                "fail" if serious_s >= LONG_S else "warn",
+                device_id,
+                (min(lag.onset_s for lag in found), None),
+                "{is} slower than " + peers,
+                f"by {worst.loss_pct:.0f}% on {worst.workload}",
+                f"also on {counted(len(found) - 1, 'other workload')}" if len(found) > 1 else "",
+                advice=_ADVICE,
+                cost_pct=worst.loss_pct,
+            )
+
+
+def _compare(group: dict[str, StepWatch]) -> dict[str, _Lag]:
+    # Steps are calibrated on each device, so they need not hold the same work.
+    rates = {
+        device_id: (watch.result.work_per_step or watch.result.calls_per_step) / watch.pace_ms.mean
+        for device_id, watch in group.items()
+        if _paced_by_the_card(watch)
+    }
+    lags = {}
+    for device_id, rate in rates.items():
+        peers, watch = [rates[other] for other in rates if other != device_id], group[device_id]
+        loss_pct = 100 * (1 - rate / median(peers)) if peers else 0
+        if loss_pct >= max(_SLOWER_PCT, 300 * watch.usual.jitter):
+            pace = watch.pace_ms
+            lags[device_id] = _Lag(
+                watch.result.workload, loss_pct, len(peers), pace.onset_s, pace.last_s - pace.onset_s
+            )
+    return lags
+
+
+def _paced_by_the_card(watch: StepWatch) -> bool:
+    disturbed = watch.contended or watch.starved or watch.shared_ms.laps > watch.alone_ms.laps
+    return not (disturbed or watch.result.launch_bound or watch.util_pct.mean < SATURATED_UTIL_PCT)
+
+
+class ClockOutliers:
+    """Without steps, compares the clocks of like GPUs at the moments when they seem to do the same work."""
+
+    def __init__(self) -> None:
+        # Each device's last column of `_table`, for the rows of its peers that come before its next one.
+        self._last: dict[str, Floats] = {}
+        self._slow: dict[str, Episodes] = {}
+        self._peers: dict[str, int] = {}
+
+    def update(self, batch: list[Conditions], devices: list[Device]) -> None:
+        gpus = [device for device in devices if not device.is_cpu]
+        if len(gpus) < 2:
+            return
+        current = {now.device.id: now for now in batch if not now.device.is_cpu}
+        tables = {device_id: table[:, None] for device_id, table in self._last.items()}
+        for device_id, now in current.items():
+            before = tables.get(device_id, np.array([[-math.inf]] + [[math.nan]] * 5))
+            tables[device_id] = np.concatenate((before, _table(now)), axis=1)
+            self._last[device_id] = tables[device_id][:, -1].copy()
+        fastest = max((np.fmax.reduce(table[1], initial=0) for table in tables.values()), default=0)
+        for device_id, now in current.items():
+            episodes = self._slow.setdefault(device_id, Episodes(min_rows=5, min_s=20.0, gap_s=2.0))
+            peers = [
+                tables[gpu.id]
+                for gpu in gpus
+                if gpu.id != device_id and gpu.id in tables and _model(gpu) == _model(now.device)
+            ]
+            if not peers or not (now.steady_clock <= fastest * (1 - _LOWER_CLOCK_PCT / 100)).any():
+                episodes.add(now.rows, now.rows.nowhere)
+                continue
+            self._peers[device_id] = len(peers)
+            known_alike = bool(_name(now.device))
+            theirs = _peers_clock(now, peers, alike=known_alike or len(gpus) >= _UNIFORM_MACHINE_GPUS)
+            slow = now.saturated & (now.steady_clock <= theirs * (1 - _LOWER_CLOCK_PCT / 100))
+            episodes.add(now.rows, slow, clock=now.steady_clock, theirs=theirs)
+
+    def findings(self) -> Iterator[Finding]:
+        for device_id, episodes in self._slow.items():
+            if episodes:
+                clock, theirs, peers = episodes.mean("clock"), episodes.mean("theirs"), self._peers[device_id]
+                loss_pct = 100 * (1 - clock / theirs)
+                yield report(
+                    "outlier",
+                    # Of two, either may be the odd one, with a job of its own.
+                    "fail" if peers > 1 and episodes.seconds >= LONG_S else "warn",
+                    device_id,
+                    episodes,
+                    "{is} slower than " + ("its twin" if peers == 1 else f"the {peers} like it"),
+                    amount("{} against {} MHz, {}% lower", clock, theirs, loss_pct),
+                    advice=_ADVICE,
+                    cost_pct=loss_pct,
+                )
+
+
+def _table(now: Conditions) -> Floats:
+    rows = now.rows
+    clock = np.where(now.saturated, now.steady_clock, np.nan)
+    return np.array(
+        [rows.t, clock, now.steady_power, now.peak_clock, rows["mem_used_mib"], rows["mem_util_pct"]]
+    )
+
+
+def _peers_clock(now: Conditions, peers: list[Floats], *, alike: bool) -> Floats:
+    """For each row, the median clock of the peers at the same work; NaN unless most of them are."""
+    rows = now.rows
+    # By reading, peer and row.
+    t, clock, power, top, memory, traffic = np.stack(
+        [table[:, table[0].searchsorted(rows.t, "right") - 1] for table in peers], axis=1
+    )
+    same = (rows.t - t <= np.fmin(3 * rows.dt + 2, LONGEST_INTERVAL_S)) & (clock == clock)
+    same &= ~(now.steady_power > _MORE_POWER_SHARE * power)
+    same &= ~(abs(rows["mem_used_mib"] - memory) > _SAME_WORK_SHARE * memory)
+    # A slow card moves less data too, so only more traffic, or far less, shows different work.
+    same &= ~(abs(rows["mem_util_pct"] - traffic) > 10 + traffic / 2)
+    if not alike:
+        same &= abs(now.peak_clock - top) <= _SAME_TOP_SHARE * top
+    count = same.sum(axis=0)
+    ranked = np.sort(np.where(same, clock, np.inf), axis=0)
+    lower_median = ranked[np.maximum(count - 1, 0) // 2, np.arange(len(count))]
+    return np.where(2 * count > len(peers), lower_median, np.nan)

@@ -1,0 +1,81 @@
+"""`power-cap`: normal under dense arithmetic, unless someone has lowered the limit."""
+
+import math
+
+from hwtui.analysis.diagnosis.conditions import Conditions
+from hwtui.analysis.diagnosis.episodes import Episodes
+from hwtui.analysis.diagnosis.phrases import amount, report
+from hwtui.analysis.diagnosis.rows import Mask
+from hwtui.session.record import Device, Finding
+
+# With neither limit nor flags logged, a cap shows as power flat at its peak while the clock gives way.
+_FLAT_POWER_SHARE = 0.97
+_YIELDED_CLOCK_SHARE = 0.95
+# GeForce cards never come nearer to their stated top clock than about this, even when nothing holds them.
+_REACHABLE_CLOCK_SHARE = 0.85
+
+
+class PowerCap:
+    def __init__(self) -> None:
+        self._capped = Episodes(min_rows=2, min_s=1.0, gap_s=5.0)
+        self._inferred = Episodes(min_rows=5, min_s=10.0, gap_s=2.0)
+        self._lowered = Episodes(gap_s=5.0)
+        self._peak_clock = math.nan
+
+    def update(self, now: Conditions) -> Mask:
+        """Returns the rows at the cap."""
+        rows, limit = now.rows, now.rows["power_limit_w"]
+        if now.device.is_cpu:
+            return rows.nowhere
+        self._peak_clock = float(now.peak_clock[-1])
+        inferred = now.busy & (limit != limit) & (now.flags != now.flags)
+        if inferred.any():
+            inferred &= now.steady_power >= _FLAT_POWER_SHARE * now.peak_power
+            inferred &= now.steady_clock <= _YIELDED_CLOCK_SHARE * now.peak_clock
+        self._capped.add(rows, now.at_cap, clock=now.clock, power=now.power, limit=limit)
+        self._inferred.add(rows, inferred, clock=now.clock, power=now.power, limit=limit)
+        self._lowered.add(rows, now.limit_lowered & now.busy, limit=limit)
+        held: Mask = now.at_cap | inferred
+        return held
+
+    def finding(self, device: Device, *, clock_is_stuck: bool) -> Finding | None:
+        episodes = self._capped or self._inferred
+        clock = episodes.mean("clock") if episodes else math.nan
+        top = self._free_clock(device)
+        loss_pct = 100 * (1 - clock / top)
+        cost = amount("clock {} MHz, {}% under its {}", clock, loss_pct, top) if loss_pct >= 1 else ""
+        if self._lowered:
+            default_w = device.limits.power_default_w or math.nan
+            tool = "amd-smi set --power-cap" if (device.vendor or "").lower() == "amd" else "nvidia-smi -pl"
+            return report(
+                "power-cap",
+                "warn",
+                device.id,
+                self._lowered,
+                "{is} limited to "
+                + amount("{} W of its default {} W", self._lowered.mean("limit"), default_w),
+                cost if episodes else "the load has not reached it",
+                advice=f"Restore the limit as root ({tool} {default_w:.0f}), or pass --accept power-cap.",
+                cost_pct=loss_pct,
+            )
+        if not episodes or clock_is_stuck:
+            return None
+        return report(
+            "power-cap",
+            "info",
+            device.id,
+            episodes,
+            "{is} at its power cap" if self._capped else "{is} at what looks like its power cap",
+            amount("{} of {} W", episodes.mean("power"), episodes.mean("limit"))
+            or amount("{} W", episodes.mean("power")),
+            cost,
+            advice="Nothing to mend: a healthy card trades clock for power under a heavy load.",
+            cost_pct=loss_pct,
+        )
+
+    def _free_clock(self, device: Device) -> float:
+        """What it would run at without the cap."""
+        stated = device.limits.clock_mhz
+        if stated and not self._peak_clock >= _REACHABLE_CLOCK_SHARE * stated:
+            return stated
+        return self._peak_clock or math.nan

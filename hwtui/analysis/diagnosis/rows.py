@@ -1,0 +1,117 @@
+"""A batch of sensor rows as arrays, and the running values that carry from one batch to the next.
+
+A batch is one second of a live run or hours of a log. A missing reading is NaN, so any comparison with it
+is false: `a >= b` is "known to be so", and `~(a < b)` is "not known to be otherwise".
+"""
+
+import math
+from bisect import bisect_left
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwtui.session.record import SensorLog
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# A row stands for the time since the one before it, but not for a hole in the log.
+LONGEST_INTERVAL_S = 60.0
+# Covers the power controller's ringing, and the second by which power and utilisation lag the clock.
+# It is off the whole second so that a logger's jitter does not decide which rows fall inside.
+SMOOTHING_S = 2.55
+
+
+class Rows:
+    """Rows `start` to `stop` of a log. A column is converted when first asked for."""
+
+    def __init__(self, log: SensorLog, start: int, stop: int) -> None:
+        self._columns, self._start, self._stop = log.columns, start, stop
+        self._lead = start - min(bisect_left(log.t_s, log.t_s[start] - SMOOTHING_S), max(start - 1, 0))
+        self._times: Floats = np.array(log.t_s[start - self._lead : stop], dtype=np.float64)
+        self.t: Floats = self._times[self._lead :]
+        before = self._times[self._lead - 1 : -1] if self._lead else np.append(self.t[0], self.t[:-1])
+        self.dt: Floats = np.minimum(self.t - before, LONGEST_INTERVAL_S)
+        self.missing: Floats = np.full(stop - start, np.nan)
+        self.nowhere: Mask = np.zeros(stop - start, dtype=np.bool_)
+        self._arrays: dict[str, Floats] = {}
+        self._window_starts = self._times.searchsorted(self.t - SMOOTHING_S)
+
+    def __getitem__(self, channel: str) -> Floats:
+        column = self._columns.get(channel)
+        if column is None:
+            return self.missing
+        if channel not in self._arrays:
+            self._arrays[channel] = np.array(column[self._start : self._stop], dtype=np.float64)
+        return self._arrays[channel]
+
+    def distinct(self, channel: str) -> set[float]:
+        """The values read: a cheap way to see that a rule has nothing to do."""
+        column = self._columns.get(channel)
+        if column is None:
+            return set()
+        return {value for value in set(column[self._start : self._stop]) if value is not None}
+
+    def smoothed(self, channel: str) -> Floats:
+        """Each row's mean over the last `SMOOTHING_S`."""
+        column = self._columns.get(channel)
+        if column is None:
+            return self.missing
+        values = np.array([None, *column[self._start - self._lead : self._stop]], dtype=np.float64)
+        known = values == values
+        sums, counts = np.where(known, values, 0).cumsum(), known.cumsum()
+        ends, starts = slice(self._lead + 1, None), self._window_starts
+        # Rounded, so that a mean that lies on a threshold falls on the same side however rows are batched.
+        means: Floats = ((sums[ends] - sums[starts]) / (counts[ends] - counts[starts])).round(4)
+        return means
+
+
+class Peak:
+    """The highest value so far."""
+
+    def __init__(self) -> None:
+        self.value = math.nan
+
+    def follow(self, values: Floats) -> Floats:
+        peaks: Floats = np.fmax(np.fmax.accumulate(values), self.value)
+        self.value = float(peaks[-1])
+        return peaks
+
+
+class Latest:
+    """The value at the latest row that met a condition."""
+
+    def __init__(self) -> None:
+        self.value = math.nan
+
+    def follow(self, values: Floats, where: Mask) -> Floats:
+        positions = np.maximum.accumulate(np.arange(1, len(values) + 1) * where)
+        held: Floats = np.concatenate(([self.value], values))[positions]
+        self.value = float(held[-1])
+        return held
+
+
+class Counter:
+    """A channel that counts from before the session, so that only its rises mean anything."""
+
+    def __init__(self, channel: str) -> None:
+        self._channel = channel
+        self._latest = Latest()
+
+    def rises(self, rows: Rows) -> Floats | None:
+        """Each row's rise, or None if the counter stood still. A reset is no rise."""
+        before = self._latest.value
+        if rows.distinct(self._channel) <= {before}:
+            return None
+        values = rows[self._channel]
+        rises: Floats = np.fmax(np.diff(self._latest.follow(values, values == values), prepend=before), 0)
+        return rises
+
+
+def mean_between(log: SensorLog | None, channel: str, start_s: float, end_s: float) -> float:
+    """The mean of the readings from `start_s` up to `end_s`, or NaN if there are none."""
+    if log is None or channel not in log.columns:
+        return math.nan
+    part = log.columns[channel][bisect_left(log.t_s, start_s) : bisect_left(log.t_s, end_s)]
+    readings = [value for value in part if value is not None]
+    return sum(readings) / len(readings) if readings else math.nan

@@ -1,0 +1,173 @@
+"""`thermal`: the driver says so, or clock and power fall while the temperature sits at a ceiling."""
+
+import math
+
+import numpy as np
+
+from hwtui.analysis.diagnosis.conditions import ANY_CAUSE, HOT_WITHIN_C, Conditions
+from hwtui.analysis.diagnosis.episodes import Episodes, earliest
+from hwtui.analysis.diagnosis.phrases import LONG_S, SERIOUS_LOSS_PCT, amount, report
+from hwtui.analysis.diagnosis.rows import Counter, Floats, Latest, Mask, Peak
+from hwtui.session.channels import HEAT, Throttle
+from hwtui.session.record import Device, Finding
+
+# Drivers flag heat in only a few samples of a throttled run, so flags this far apart are one episode.
+_FLAG_GAP_S = 30.0
+# The counter of throttled time also gains microseconds on a change of power state.
+_LEAST_COUNTED_S = 0.01
+
+# A heavier load lowers the clock but not the power, and a lighter one the power but not the clock.
+# Only heat lowers both. Boost alone gives up a few percent of the clock as a card warms.
+_FALLEN_CLOCK_SHARE = 0.93
+_FALLEN_POWER_SHARE = 0.95
+_FULL_POWER_SHARE = 0.98
+# Without power readings it takes a larger fall; on a GPU, also one that outlasts a phase of the load.
+_FALLEN_CLOCK_ALONE_SHARE = 0.87
+_GPU_CLOCK_ALONE_S = 20.0
+# With nothing earlier to compare with: far under its top clock, yet not for want of power.
+_DEEP_CLOCK_SHARE = 0.6
+_DEEP_POWER_SHARE = 0.85
+# Gaps in the load lower the mean power too.
+_UNBROKEN_UTIL_PCT = 85
+
+
+class Thermal:
+    def __init__(self) -> None:
+        self._throttled_time, self._events = Counter("thermal_s"), Counter("thermal_events")
+        self._peak_temp, self._best_clock = Peak(), Peak()
+        self._usual_clock, self._usual_power = Latest(), Latest()
+        self._flagged_hot = Episodes(gap_s=_FLAG_GAP_S)
+        # The part that is hot may have no sensor (GDDR memory, regulators), but then one sample is too few.
+        self._flagged_cool = Episodes(min_rows=2, min_s=1.0, gap_s=_FLAG_GAP_S)
+        self._inferred = Episodes(min_rows=3, min_s=3.0, gap_s=1.0)
+        self._clock_alone = Episodes(min_rows=3, min_s=_GPU_CLOCK_ALONE_S, gap_s=1.0)
+        self._costly = Episodes()
+
+    def update(self, now: Conditions) -> Mask:
+        """Returns the rows in which heat held the device back."""
+        rows, temp = now.rows, now.rows["temp_c"]
+        flagged, seconds = self._flags(now)
+        peak_temp = self._peak_temp.follow(temp)
+        usual_clock, usual_power = self._usual(now, flagged)
+        hot_flags = flagged & now.hot
+        inferred = alone = rows.nowhere
+        if now.hot.any():
+            pinned = now.hot & now.busy & ~(temp < peak_temp - HOT_WITHIN_C) & ~now.flagged(ANY_CAUSE)
+            inferred, alone = _fallen(now, pinned, usual_clock, usual_power)
+        held = flagged | inferred
+        seen = {
+            "temp": temp,
+            "mem_temp": rows["mem_temp_c"],
+            "clock": now.clock,
+            "usual": usual_clock,
+        }
+        self._flagged_hot.add(rows, hot_flags, against=None, seconds=None, **seen)
+        self._flagged_cool.add(rows, flagged & ~now.hot, against=None, seconds=seconds, **seen)
+        self._inferred.add(rows, inferred, against=now.busy, seconds=None, **seen)
+        self._clock_alone.add(rows, alone, against=now.busy, seconds=None, **seen)
+        if held.any():
+            self._costly.add(rows, held & _costly(now, usual_clock))
+        return held | alone
+
+    def _flags(self, now: Conditions) -> tuple[Mask, Floats]:
+        rows = now.rows
+        flagged, seconds = now.flagged(HEAT), rows.dt
+        if flagged.any() and (now.device.vendor or "").lower() == "amd":
+            # Recent Radeons keep their hotspot bit set at any temperature. MI300's counters are sound.
+            flagged = flagged & (~(now.headroom_c > 2 * HOT_WITHIN_C) | (rows["thermal_s"] >= 0))
+        if now.flags_seen & Throttle.HW_SLOWDOWN.value:
+            flagged = flagged | slowed_by_heat(now)
+        if (rises := self._throttled_time.rises(rows)) is not None:
+            seconds = np.where(flagged, seconds, rises)
+            flagged = flagged | (rises >= _LEAST_COUNTED_S)
+        if (events := self._events.rises(rows)) is not None:
+            flagged = flagged | (events > 0)
+        # Flags also move at rest, above all on laptops, and a CPU trips in any short burst of turbo.
+        return flagged & (now.busy if now.device.is_cpu else now.hot | ~now.idle), seconds
+
+    def _usual(self, now: Conditions, flagged: Mask) -> tuple[Floats, Floats]:
+        """The clock and power when it was last under load and plainly not held back by heat."""
+        loaded = now.busy & ~flagged & ~(now.steady_util < _UNBROKEN_UTIL_PCT) | (
+            now.busy & ~flagged if now.device.is_cpu else False
+        )
+        at_best = now.steady_power >= _FULL_POWER_SHARE * now.peak_power
+        unpowered = loaded & np.isnan(now.power)
+        if unpowered.any():
+            best = self._best_clock.follow(np.where(unpowered, now.steady_clock, np.nan))
+            at_best |= unpowered & (now.steady_clock >= best)
+        free = loaded & (at_best | ~now.hot)
+        return self._usual_clock.follow(now.steady_clock, free), self._usual_power.follow(
+            now.steady_power, free
+        )
+
+    @property
+    def episodes(self) -> Episodes | None:
+        return earliest(self._flagged_hot, self._flagged_cool, self._inferred, self._clock_alone)
+
+    def finding(self, device: Device, step_loss_pct: float, serious_step_loss_s: float) -> Finding | None:
+        """The loss that the steps showed, where there were steps, counts for more than the clock's."""
+        first = self.episodes
+        if first is None:
+            return None
+        kinds = [self._flagged_hot, self._flagged_cool, self._inferred, self._clock_alone]
+        found = [episodes for episodes in kinds if episodes]
+        main = max(found, key=lambda episodes: episodes.seconds)
+        ends = [episodes.end_s for episodes in found]
+        end_s = None if None in ends else max(end or 0 for end in ends)
+        clock, usual, mem_temp = main.mean("clock"), main.mean("usual"), main.mean("mem_temp")
+        loss_pct = step_loss_pct if math.isfinite(step_loss_pct) else 100 * (1 - clock / (usual or math.nan))
+        by_driver = bool(self._flagged_hot or self._flagged_cool)
+        seconds = sum(episodes.seconds for episodes in found)
+        # Some drivers flag a sample now and then, and the cost is only of those moments.
+        now_and_then = by_driver and 0 < seconds < 0.25 * (main.last_s - (first.onset_s or 0))
+        return report(
+            "thermal",
+            "fail" if max(self._costly.seconds, serious_step_loss_s) >= LONG_S else "warn",
+            device.id,
+            (first.onset_s or 0, end_s),
+            "{is} thermally throttled" + (" on and off" if now_and_then else ""),
+            amount("{} °C", main.mean("temp")),
+            amount("memory {} °C", mem_temp) if not mem_temp <= main.mean("temp") else "",
+            amount("clock {} to {} MHz", usual, clock) if usual > clock else amount("clock {} MHz", clock),
+            amount("{}% slower", loss_pct) + (" at those times" if now_and_then else "")
+            if loss_pct >= 1
+            else "",
+            "" if by_driver else "judged without the driver's flag",
+            advice=(
+                "Check its cooler, thermal paste and case fans."
+                if device.is_cpu
+                else "Check its fans, airflow, inlet temperature and the gap to the next card."
+            ),
+            cost_pct=loss_pct,
+        )
+
+
+def slowed_by_heat(now: Conditions) -> Mask:
+    """The hardware slowdown flag covers heat too, and old drivers and partial logs do not say which."""
+    overheated = now.flagged(HEAT) | (now.headroom_c <= 0)
+    return now.flagged(Throttle.HW_SLOWDOWN) & overheated & ~now.flagged(Throttle.POWER_BRAKE)
+
+
+def _fallen(now: Conditions, pinned: Mask, usual_clock: Floats, usual_power: Floats) -> tuple[Mask, Mask]:
+    """Rows that look throttled, and rows of a GPU for which only the clock says so."""
+    share = np.fmax(now.clock, now.steady_clock) / usual_clock
+    alone = pinned & (share <= _FALLEN_CLOCK_ALONE_SHARE)
+    if now.device.is_cpu:
+        return alone & ~(now.steady_power > _FALLEN_POWER_SHARE * usual_power), now.rows.nowhere
+    power = np.fmax(now.power, now.steady_power)
+    both = (share <= _FALLEN_CLOCK_SHARE) & (power <= _FALLEN_POWER_SHARE * usual_power)
+    deep = (now.clock <= _DEEP_CLOCK_SHARE * (now.device.limits.clock_mhz or math.nan)) & (
+        power <= _DEEP_POWER_SHARE * now.rows["power_limit_w"]
+    )
+    unbroken = ~(now.steady_util < _UNBROKEN_UTIL_PCT) & ~now.at_cap
+    return pinned & unbroken & (both | deep), alone & unbroken & np.isnan(now.power)
+
+
+def _costly(now: Conditions, usual_clock: Floats) -> Mask:
+    # A log that begins throttled has no usual clock, but half of the top is low by any standard.
+    bar = np.where(
+        usual_clock == usual_clock,
+        usual_clock * (1 - SERIOUS_LOSS_PCT / 100),
+        (now.device.limits.clock_mhz or math.nan) / 2,
+    )
+    return (now.clock <= bar) | now.flagged(Throttle.HW_THERMAL)
