@@ -1,10 +1,99 @@
-"""AMD cards."""
+"""AMD cards: found in sysfs or by AMD-SMI, and read from both, field by field."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from hwtui.telemetry.guard import Guard
-from hwtui.telemetry.readings import Vendor
+from hwtui.session.record import Device
+from hwtui.telemetry import problems
+from hwtui.telemetry.amd_smi import AmdSmi, handles_by_card, load_binding, rocm_folder
+from hwtui.telemetry.amd_sysfs import AmdFiles
+from hwtui.telemetry.guard import START, Guard
+from hwtui.telemetry.readings import Card, Reading, Source, Unsupported, Vendor, explain, optional, single
+from hwtui.telemetry.sysfs import driver_of, may_open, pci_gpus, text
+
+_PCI_VENDOR = "0x1002"
 
 
-def open_amd(root: Path, guard: Guard) -> Vendor:
-    return Vendor()
+def open_amd(root: Path, guard: Guard, clock: Callable[[], float]) -> Vendor:
+    vendor = Vendor()
+    folders = {folder.name: folder for folder in _reachable_cards(root, vendor)}
+    if not folders and not rocm_folder(root).exists():
+        return vendor
+    for name, path in (
+        ("rocm", rocm_folder(root) / ".info/version"),
+        ("amdgpu", root / "sys/module/amdgpu/version"),
+    ):
+        if version := text(path):
+            vendor.versions[name] = version
+    amdsmi, handles = None, {}
+    try:
+        with guard.setting_up(f"amd/AMD-SMI/{START}"):
+            amdsmi = load_binding(root)
+            handles = handles_by_card(amdsmi)
+            vendor.versions["amdsmi"] = optional(lambda: str(amdsmi.__version__)) or "unknown"
+    except Exception as error:
+        vendor.listed = root.joinpath("sys/bus/pci/devices").is_dir()
+        # Without ROCm, the card is a desktop's display adapter, and nothing is amiss.
+        if folders and rocm_folder(root).exists():
+            vendor.problems.append(problems.no_amdsmi(_why_not(error)))
+    for address in sorted(folders.keys() | handles.keys()):
+        vendor.cards.append(_card(address, folders.get(address), amdsmi, handles.get(address), clock))
+    return vendor
+
+
+def _why_not(error: Exception) -> str:
+    if isinstance(error, ImportError):
+        return "the amdsmi package is not installed"
+    if isinstance(error, KeyError):
+        return "libamd_smi.so is not found"
+    if isinstance(error, AttributeError):
+        return "the amdsmi package does not match libamd_smi.so"
+    return explain(error)
+
+
+def _reachable_cards(root: Path, vendor: Vendor) -> list[Path]:
+    """A container sees all of its host's cards in sysfs, but has device files only for its own."""
+    cards = pci_gpus(root, _PCI_VENDOR)
+    driven = [folder for folder in cards if driver_of(folder) == "amdgpu"]
+    if not driven:
+        # The old radeon driver's cards, often a server's display adapter, cannot run ROCm at all.
+        if any(driver_of(folder) is None for folder in cards):
+            vendor.problems.append(problems.AMD_NOT_LOADED)
+        return []
+    nodes = {
+        folder: [root / "dev/dri" / node.name for node in folder.glob("drm/renderD*")] for folder in driven
+    }
+    open_to_us = [folder for folder in driven if all(map(may_open, nodes[folder]))]
+    kfd = root / "dev/kfd"
+    if not open_to_us or not may_open(kfd):
+        present = kfd.exists() and any(all(map(Path.exists, files)) for files in nodes.values())
+        vendor.problems.append(problems.AMD_NO_PERMISSION if present else problems.AMD_NO_DEVICE_FILES)
+    return open_to_us or driven
+
+
+def _card(
+    address: str, folder: Path | None, amdsmi: Any, handles: list[Any] | None, clock: Callable[[], float]
+) -> Card:
+    sources: dict[str, Source] = {
+        "AMD-SMI": AmdSmi(amdsmi, handles, clock).describe if handles else _no_library
+    }
+    if folder:
+        sources["amdgpu"] = lambda device: AmdFiles(folder, clock).describe(device)
+    return Card(functools.partial(_identify, address, folder), sources)
+
+
+def _identify(address: str, folder: Path | None) -> Device:
+    device = Device(id="", name="AMD GPU", vendor="amd", pci=address)
+    if folder:
+        device.name = text(folder / "product_name") or f"AMD GPU {text(folder / 'device')}".strip()
+        device.uuid = text(folder / "unique_id") or None
+    return device
+
+
+def _no_library(device: Device) -> list[Reading]:
+    def processes() -> None:
+        raise Unsupported("only AMD-SMI lists processes, and it is not usable")
+
+    return [single("processes", processes)]

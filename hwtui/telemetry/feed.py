@@ -7,7 +7,7 @@ from hwtui import __version__
 from hwtui.session.events import Described, Noticed, Sampled
 from hwtui.session.record import Device, Incident, Machine
 from hwtui.telemetry import problems
-from hwtui.telemetry.readings import POLL_S
+from hwtui.telemetry.readings import MAIN_CHANNELS, POLL_S
 from hwtui.telemetry.wire import Message, Polled
 
 SensorEvent = Described | Sampled | Noticed
@@ -55,7 +55,7 @@ class Feed:
             versions={"python": platform.python_version(), "hwtui": __version__},
             problems=[problems.no_sensors("Hardware", reason)],
         )
-        missing = dict.fromkeys(("clock_mhz", "power_w", "temp_c", "util_pct", "mem_used_mib"), reason)
+        missing = dict.fromkeys(MAIN_CHANNELS, reason)
         self._describe(Described(machine, [Device(id="cpu", name="CPU", missing=missing)]))
 
     def _describe(self, described: Described) -> None:

@@ -15,8 +15,6 @@ from hwtui.telemetry.poller import DevicePoller
 from hwtui.telemetry.readings import Card, DeviceLost, Vendor, explain
 from hwtui.telemetry.wire import Orders
 
-_VENDORS: dict[str, Callable[[Path, Guard], Vendor]] = {"nvidia": open_nvml, "amd": open_amd}
-
 # Multiples of the golden ratio spread any number of devices evenly over a slow reading's period.
 _PHASE_STEP = 0.618
 
@@ -30,9 +28,13 @@ class Inventory:
         self.machine: Machine = describe_machine(root)
         cpu = cpu_card(root, self.machine, clock)
         self._equip(cpu.identify(), cpu)
-        for name, open_vendor in _VENDORS.items():
+        vendors: dict[str, Callable[[], Vendor]] = {
+            "nvidia": lambda: open_nvml(root, guard),
+            "amd": lambda: open_amd(root, guard, clock),
+        }
+        for name, open_vendor in vendors.items():
             try:
-                vendor = open_vendor(root, guard)
+                vendor = open_vendor()
             except Exception as error:
                 vendor = Vendor(problems=[problems.no_sensors(name.upper(), explain(error))], listed=False)
             self.machine.versions = vendor.versions | self.machine.versions
@@ -49,7 +51,9 @@ class Inventory:
                 with self._guard.setting_up(f"{name} card {index}/the driver/identify"):
                     device = card.identify()
             except Exception as error:
-                failure = error
+                # It is not known which card this is, so one loss must not be pinned on another's silence.
+                if failure is None or isinstance(failure, DeviceLost):
+                    failure = error
                 if first_visit:
                     self._keep_silent(
                         Device(id=self._new_id(), name=f"{name.upper()} GPU", vendor=name), error

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from hwtui.session.record import Device
-from hwtui.telemetry.poller import MAIN_CHANNELS
+from hwtui.telemetry.readings import MAIN_CHANNELS
 
 # A sensed card has one such note for each of its MIG instances, ending in the instance's UUID.
 MIG_NOTE = "MIG instance: "

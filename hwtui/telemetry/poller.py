@@ -7,6 +7,7 @@ from hwtui.session.channels import CHANNELS, COUNTERS, plausible
 from hwtui.session.record import Device, Incident
 from hwtui.telemetry.guard import Guard, footprint
 from hwtui.telemetry.readings import (
+    MAIN_CHANNELS,
     PENDING,
     POLL_S,
     SLOW_S,
@@ -24,8 +25,6 @@ Row = dict[str, int | float]
 QUICK_RETRIES = 3
 # A channel that once answered is described as missing after this long, so that a blip changes nothing.
 MISSING_AFTER_S = 5.0
-# A device that cannot be asked at all gets its reason under these.
-MAIN_CHANNELS = ("clock_mhz", "power_w", "temp_c", "util_pct", "mem_used_mib", "throttle")
 
 _DECIMALS = {"W": 1, "°C": 1, "%": 1, "J": 1, "s": 3, "cores": 2}
 # Polls come a little early or late; without slack a reading that is due at one would slip to the next.
@@ -42,6 +41,8 @@ class _Slot:
     failures: int = 0
     answered: bool = False
     values: Row = field(default_factory=dict)
+    # The channels that it has turned out to have. It is not read while earlier readings cover them.
+    offers: set[str] = field(default_factory=set)
 
 
 class DevicePoller:
@@ -87,8 +88,9 @@ class DevicePoller:
         try:
             for slot in self._slots:
                 if slot.due_s <= due_s:
-                    channels = slot.reading.channels
-                    if channels and all(map(row.__contains__, channels)):
+                    if (wanted := slot.offers or slot.reading.channels) and all(
+                        map(row.__contains__, wanted)
+                    ):
                         slot.values = {}
                     else:
                         self._read(slot, t_s)
@@ -121,7 +123,8 @@ class DevicePoller:
             return
         if XIDS in answer:
             self._notice_xids(answer[XIDS], t_s)
-        slot.values = self._accept(slot, answer)
+        slot.values = self._accept(slot, answer, t_s)
+        slot.offers.update(slot.values)
         if slot.values or not reading.channels:
             slot.due_s = t_s + reading.every_s - slot.stagger_s
             slot.answered, slot.failures, slot.stagger_s = True, 0, 0.0
@@ -132,12 +135,16 @@ class DevicePoller:
         slot.failures += 1
         return t_s + (POLL_S if slot.failures <= QUICK_RETRIES else max(SLOW_S, slot.reading.every_s))
 
-    def _accept(self, slot: _Slot, answer: Values) -> Row:
+    def _accept(self, slot: _Slot, answer: Values, t_s: float) -> Row:
         values: Row = {}
         for channel in slot.reading.channels:
             raw = answer.get(channel)
             value = plausible(channel, raw)
-            if value is None:
+            if raw is PENDING:
+                slot.offers.add(channel)
+                self._silent_since_s.setdefault(channel, t_s)
+                self._reasons.setdefault(channel, "its counter stands still")
+            elif value is None:
                 self._explain(channel, raw)
             # Two sources of a counter start from different numbers, so changing over would look like a burst.
             elif channel not in COUNTERS or self._counted_by.setdefault(channel, slot) is slot:
@@ -147,10 +154,7 @@ class DevicePoller:
         return values
 
     def _explain(self, channel: str, raw: object) -> None:
-        if raw is PENDING:
-            self._silent_since_s.setdefault(channel, math.nan)
-            self._reasons.setdefault(channel, "its counter stands still")
-        elif raw is None:
+        if raw is None:
             self._reasons.setdefault(channel, "not reported by this device")
         elif isinstance(raw, Unsupported):
             # The preferred source's reason says more than that its fallback is absent too.
@@ -172,7 +176,7 @@ class DevicePoller:
         for channel in self._channels:
             if channel in row:
                 continue
-            if channel in self._last_row or math.isnan(self._silent_since_s.get(channel, 0)):
+            if channel in self._last_row:
                 self._silent_since_s[channel] = t_s
             if t_s - self._silent_since_s.get(channel, -math.inf) >= MISSING_AFTER_S:
                 missing[channel] = self._reasons.get(channel, "it stopped answering")

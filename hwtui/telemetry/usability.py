@@ -37,7 +37,8 @@ def unusable_gpus(
             if masks or len(unused) <= sum(device.id not in paired for device in numbered):
                 continue
         elif not cards:
-            if blocker and all(_entries(mask) for mask in masks):
+            # Beside another vendor's working GPUs, a card without a driver was left so on purpose.
+            if blocker and not joined.devices and all(_entries(mask) for mask in masks):
                 incidents.append(_incident(None, blocker))
             continue
         for mask in masks:

@@ -1,0 +1,129 @@
+"""What an AMD metrics table means: its gauges, energy, and throttling by mask or by accumulator."""
+
+import math
+from collections.abc import Callable
+
+from hwtui.session.channels import Throttle, translate_mask
+from hwtui.session.record import Device
+from hwtui.telemetry.amd_table import RESIDENCIES, Table
+from hwtui.telemetry.readings import PENDING, Reading, Unavailable, Values
+
+# RDNA3 and RDNA4 set the hotspot bit almost always, even at 37 °C, so it counts only this near the limit.
+HOTSPOT_NEAR_C = 5
+# For a card that gives no limit: the lowest of any that does.
+LOWEST_HOTSPOT_LIMIT_C = 100
+# An accumulator's cause is flagged once it held the clock down for this share of an interval.
+THROTTLED_SHARE = 0.01
+# Firmware refreshes the table every 100 ms and libraries cache it; a counter still for longer is frozen.
+STALE_S = 1.0
+
+_JOULES_PER_TICK = 2**-16
+_HOTSPOT_BIT = 1 << 36
+_GIGATRANSFERS = (2.5, 5, 8, 16, 32, 64)
+
+
+def _bits(first: int, last: int) -> int:
+    return (1 << last + 1) - (1 << first)
+
+
+_MASK_CAUSES = {
+    _bits(0, 7): Throttle.POWER_CAP,
+    _bits(16, 23): Throttle.CURRENT_LIMIT,
+    _bits(32, 43): Throttle.THERMAL,
+    _bits(44, 45): Throttle.HW_THERMAL,  # a voltage regulator's alarm
+    _bits(46, 47): Throttle.HW_SLOWDOWN,  # PROCHOT
+    _bits(56, 57): Throttle.BOARD_POLICY,
+}
+_CHANNELS = (
+    *("clock_mhz", "mem_clock_mhz", "power_w", "energy_j", "temp_c", "edge_temp_c", "mem_temp_c"),
+    *("util_pct", "mem_util_pct", "pcie_gen", "pcie_width", "pcie_replays"),
+    *("throttle", "throttle_unknown", "power_cap_s", "thermal_s"),
+)
+
+
+def pcie_generation(gigatransfers: float | None) -> int | None:
+    return _GIGATRANSFERS.index(gigatransfers) + 1 if gigatransfers in _GIGATRANSFERS else None
+
+
+def watts(value: float | None) -> float | Unavailable | None:
+    """No running card draws nothing: that is an MI250's second die, or a partition."""
+    return Unavailable("it reads 0 W: another die of the card carries its power") if value == 0 else value
+
+
+class Metrics:
+    def __init__(self, device: Device, fetch: Callable[[], Table], clock: Callable[[], float]) -> None:
+        self._device, self._fetch, self._clock = device, fetch, clock
+        self._energy: float | None = None
+        self._energy_moved_s = -math.inf
+        self._counted: Table = {}
+        self._counted_s = 0.0
+        self._causes: object = PENDING
+        self._power_cap_s = self._thermal_s = 0.0
+
+    def reading(self) -> Reading:
+        return Reading("metrics", _CHANNELS, self._read)
+
+    def _read(self) -> Values:
+        table, now_s = self._fetch(), self._clock()
+        get = table.get
+        # A sensor that is not fitted may read 0 °C.
+        hotspot, edge = get("temperature_hotspot") or None, get("temperature_edge") or None
+        return {
+            # The average is the effective clock; "current" is only what was asked for.
+            "clock_mhz": get("average_gfxclk_frequency") or get("gfxclk", get("current_gfxclk")),
+            "mem_clock_mhz": get("current_uclk"),
+            "power_w": watts(get("current_socket_power", get("average_socket_power"))),
+            "energy_j": self._energy_j(get("energy_accumulator"), now_s),
+            "temp_c": hotspot,
+            "edge_temp_c": edge,
+            "mem_temp_c": get("temperature_mem") or None,
+            "util_pct": get("average_gfx_activity"),
+            "mem_util_pct": get("average_umc_activity"),
+            "pcie_gen": pcie_generation(get("pcie_link_speed", 0) / 10),
+            "pcie_width": get("pcie_link_width") or None,
+            "pcie_replays": get("pcie_replay_count_acc"),
+            **(
+                self._by_accumulators(table, now_s)
+                if "accumulation_counter" in table
+                else self._by_mask(table)
+            ),
+        }
+
+    def _energy_j(self, ticks: float | None, now_s: float) -> object:
+        """Only while it is seen to move: it is 0 on most Radeons, and frozen on some MI100s."""
+        if not ticks:
+            return None
+        if self._energy is not None and ticks > self._energy:
+            self._energy_moved_s = now_s
+        self._energy = ticks
+        return ticks * _JOULES_PER_TICK if now_s - self._energy_moved_s <= STALE_S else PENDING
+
+    def _by_mask(self, table: Table) -> Values:
+        if "indep_throttle_status" not in table:
+            return {}
+        mask = int(table["indep_throttle_status"])
+        limit_c = self._device.limits.temp_c or LOWEST_HOTSPOT_LIMIT_C
+        if table.get("temperature_hotspot", 0) < limit_c - HOTSPOT_NEAR_C:
+            mask &= ~_HOTSPOT_BIT
+        causes, unknown = translate_mask(mask, _MASK_CAUSES)
+        return {"throttle": causes, "throttle_unknown": unknown}
+
+    def _by_accumulators(self, table: Table, now_s: float) -> Values:
+        """They hold old history, so only differences count. The library's own call for that sleeps 100 ms."""
+        before, elapsed_s = self._counted, now_s - self._counted_s
+        ticks = table["accumulation_counter"] - before.get("accumulation_counter", math.inf)
+        if ticks:
+            self._counted, self._counted_s = table, now_s
+        if ticks > 0:
+            prochot, power, *heats = (
+                min(1, max(0, table.get(name, 0) - before.get(name, 0)) / ticks) for name in RESIDENCIES
+            )
+            shares = {Throttle.HW_SLOWDOWN: prochot, Throttle.POWER_CAP: power, Throttle.THERMAL: max(heats)}
+            self._causes = sum(cause.value for cause, share in shares.items() if share >= THROTTLED_SHARE)
+            self._power_cap_s += power * elapsed_s
+            self._thermal_s += max(heats) * elapsed_s
+        elif ticks < 0 or elapsed_s > STALE_S:  # the first table, a wrap, or a counter that has stopped
+            self._causes = PENDING
+        if self._causes is PENDING:
+            return dict.fromkeys(("throttle", "power_cap_s", "thermal_s"), PENDING)
+        return {"throttle": self._causes, "power_cap_s": self._power_cap_s, "thermal_s": self._thermal_s}

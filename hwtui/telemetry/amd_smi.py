@@ -1,0 +1,174 @@
+"""An AMD card through the AMD-SMI library.
+
+Calls that fill a struct go to the binding's ctypes wrapper with an oversized buffer: a newer library writes
+past the end of an older binding's structs, and the Python API reduces the throttle mask to a bool.
+"""
+
+import ctypes
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hwtui.session.record import Device
+from hwtui.telemetry import amd_table
+from hwtui.telemetry.amd_metrics import Metrics
+from hwtui.telemetry.readings import (
+    MIB,
+    SLOW_S,
+    Reading,
+    Unavailable,
+    Unsupported,
+    Values,
+    limit,
+    optional,
+    single,
+)
+
+# Listing processes makes the library walk /proc.
+PROCESSES_S = 2.0
+
+_SPARE_BYTES = 8192
+_UNSUPPORTED = {
+    2: "not reported by this GPU",
+    3: "not reported by this version of AMD-SMI",
+    10: "this user has no permission to read it",
+}
+_EDGE, _HOTSPOT, _VRAM = range(3)
+_CURRENT, _CRITICAL, _EMERGENCY = 0, 5, 7
+_GFX_CLOCK, _MEM_CLOCK = 0, 4
+_XGMI_BLOCK = 0x80
+_LINK_DOWN, _LINK_UP = 0, 1
+# Caps are in watts in ROCm 6.0 and in microwatts since; no card takes this many watts.
+_MOST_WATTS = 100_000
+
+
+def rocm_folder(root: Path) -> Path:
+    return Path(os.environ.get("ROCM_HOME") or os.environ.get("ROCM_PATH") or root / "opt/rocm")
+
+
+def load_binding(root: Path) -> Any:
+    """ROCm's own copy matches its library, so it wins over an installed wheel. It may raise anything."""
+    own_copy = rocm_folder(root) / "share/amd_smi"
+    if (own_copy / "amdsmi").is_dir():
+        sys.path.insert(0, str(own_copy))
+    amdsmi = importlib.import_module("amdsmi")
+    amdsmi.amdsmi_init()
+    return amdsmi
+
+
+def handles_by_card(amdsmi: Any) -> dict[str, list[Any]]:
+    """By PCI address. Partitions differ in the function digit, and the first has the card's sensors."""
+    found = {}
+    for handle in amdsmi.amdsmi_get_processor_handles():
+        if address := _address(amdsmi, handle):
+            found[address] = handle
+    cards: dict[str, list[Any]] = {}
+    for address in sorted(found):
+        cards.setdefault(address.rpartition(".")[0] + ".0", []).append(found[address])
+    return cards
+
+
+def _address(amdsmi: Any, handle: Any) -> str | None:
+    return optional(lambda: str(amdsmi.amdsmi_get_gpu_device_bdf(handle)))
+
+
+def _failure(status: int) -> Unavailable:
+    return (
+        Unsupported(_UNSUPPORTED[status])
+        if status in _UNSUPPORTED
+        else Unavailable(f"AMD-SMI error {status}")
+    )
+
+
+def _cap_watts(value: int) -> float | None:
+    """The parts of the answer that failed are left at 0."""
+    return (value / 1e6 if value > _MOST_WATTS else value) or None
+
+
+class AmdSmi:
+    def __init__(self, amdsmi: Any, handles: list[Any], clock: Callable[[], float]) -> None:
+        self._amdsmi, self._handles, self._clock = amdsmi, handles, clock
+        self._wrapper = amdsmi.amdsmi_wrapper
+
+    def _get(self, what: str, shape: Any, *arguments: int) -> Any:
+        """`shape` is a ctypes type, or the name of one of the wrapper's."""
+        try:
+            function = getattr(self._wrapper, f"amdsmi_get_{what}")
+            kind = getattr(self._wrapper, f"amdsmi_{shape}_t") if isinstance(shape, str) else shape
+        except AttributeError:
+            raise Unsupported(_UNSUPPORTED[3]) from None
+        answer = kind.from_buffer(bytearray(ctypes.sizeof(kind) + _SPARE_BYTES))
+        if status := function(self._handles[0], *arguments, ctypes.byref(answer)):
+            raise _failure(status)
+        return answer
+
+    def _degrees(self, sensor: int, metric: int = _CURRENT) -> int | None:
+        return int(self._get("temp_metric", ctypes.c_int64, sensor, metric).value) or None
+
+    def _memory_mib(self, what: str) -> float:
+        return int(self._get(f"gpu_memory_{what}", ctypes.c_uint64, 0).value) / MIB
+
+    def _cap(self) -> Any:
+        return self._get("power_cap_info", "power_cap_info", 0)
+
+    def describe(self, device: Device) -> list[Reading]:
+        name = optional(lambda: self._get("gpu_asic_info", "asic_info").market_name.decode().strip())
+        if name and not name.startswith("0x") and name != "N/A":
+            device.name = name
+        self._fill_limits(device)
+        metrics = Metrics(
+            device, lambda: amd_table.from_library(self._get("gpu_metrics_info", "gpu_metrics")), self._clock
+        )
+        readings = [
+            metrics.reading(),
+            # A card with only an edge sensor gets it from sysfs, along with that sensor's own limit.
+            single("temp_c", lambda: self._degrees(_HOTSPOT)),
+            single("power_limit_w", lambda: _cap_watts(self._cap().power_cap), 2.0),
+            single("processes", self._processes, PROCESSES_S),
+            Reading("ECC", ("ecc_corrected", "ecc_uncorrected"), self._ecc, SLOW_S),
+            Reading("xGMI", ("links_up", "links_down"), self._links, SLOW_S),
+            single("link_errors", self._link_errors, SLOW_S),
+        ]
+        # The "VRAM" of an APU (no hotspot limit) is a carve-out, and a partition's a share: sysfs has it all.
+        if device.limits.temp_c and len(self._handles) == 1:
+            device.memory_mib = limit("mem_used_mib", lambda: self._memory_mib("total"))
+            readings.append(single("mem_used_mib", lambda: self._memory_mib("usage"), 1.0))
+        return readings
+
+    def _fill_limits(self, device: Device) -> None:
+        def degrees(sensor: int, metric: int) -> float | None:
+            return limit("temp_c", lambda: self._degrees(sensor, metric))
+
+        def top_clock(kind: int) -> float | None:
+            return limit("clock_mhz", lambda: self._get("clock_info", "clk_info", kind).max_clk)
+
+        limits = device.limits
+        limits.temp_c, limits.shutdown_c = degrees(_HOTSPOT, _CRITICAL), degrees(_HOTSPOT, _EMERGENCY)
+        limits.edge_temp_c, limits.mem_temp_c = degrees(_EDGE, _CRITICAL), degrees(_VRAM, _CRITICAL)
+        limits.clock_mhz, limits.mem_clock_mhz = top_clock(_GFX_CLOCK), top_clock(_MEM_CLOCK)
+        limits.power_default_w = limit("power_limit_w", lambda: _cap_watts(self._cap().default_power_cap))
+
+    def _processes(self) -> int:
+        """Partitions do not contend with each other, so the count is that of the most crowded one."""
+        try:
+            return max(len(self._amdsmi.amdsmi_get_gpu_process_list(handle)) for handle in self._handles)
+        except self._amdsmi.AmdSmiLibraryException as error:
+            raise _failure(error.err_code) from None
+
+    def _ecc(self) -> Values:
+        counts = self._get("gpu_total_ecc_count", "error_count")
+        return {"ecc_corrected": counts.correctable_count, "ecc_uncorrected": counts.uncorrectable_count}
+
+    def _links(self) -> Values:
+        links = self._get("gpu_xgmi_link_status", "xgmi_link_status")
+        states = links.status[: links.total_links]
+        if _LINK_UP not in states:
+            raise Unsupported("no xGMI link is connected")
+        return {"links_up": states.count(_LINK_UP), "links_down": states.count(_LINK_DOWN)}
+
+    def _link_errors(self) -> int:
+        counts = self._get("gpu_ecc_count", "error_count", _XGMI_BLOCK)
+        return int(counts.correctable_count + counts.uncorrectable_count)

@@ -1,0 +1,44 @@
+"""The sensor process's insides, run in the test's own process on a clock that the test moves."""
+
+from hwtui.telemetry.guard import TRAIL_BYTES, Guard
+from hwtui.telemetry.inventory import Inventory
+from hwtui.telemetry.readings import POLL_S
+from hwtui.telemetry.wire import Orders
+
+
+class Rig:
+    def __init__(self, root, set_time=lambda t_s: None, **orders):
+        self.t_s, self._set_time = 0.0, set_time
+        set_time(0.0)
+        orders = Orders(origin=0, **orders)
+        self.guard = Guard(bytearray(TRAIL_BYTES), orders.bans)
+        inventory = Inventory(root, self.guard, orders, lambda: self.t_s)
+        self.machine, self._pollers = inventory.machine, inventory.pollers
+        self.devices = {poller.device.id: poller.device for poller in self._pollers}
+        self._poll()
+
+    def _poll(self):
+        self.rows = {poller.device.id: poller.poll(self.t_s) for poller in self._pollers}
+
+    def until(self, t_s):
+        while self.t_s < t_s:
+            self.t_s = round(self.t_s + POLL_S, 3)
+            self._set_time(self.t_s)
+            self._poll()
+        return self
+
+    @property
+    def incidents(self):
+        return [incident for poller in self._pollers for incident in poller.incidents]
+
+    @property
+    def gpu(self):
+        return self.devices["gpu:0"]
+
+    @property
+    def row(self):
+        return self.rows["gpu:0"]
+
+
+def picked(row, *channels):
+    return tuple(row.get(channel) for channel in channels)

@@ -1,0 +1,92 @@
+import pytest
+
+from hwtui.session.record import Device, Limits, Machine
+from hwtui.telemetry import problems
+from hwtui.telemetry.join import MIG_NOTE, join
+from hwtui.telemetry.usability import TorchBuild, unusable_gpus
+
+CPU_BUILD = TorchBuild("2.11.0+cpu", None, None, None)
+CUDA_BUILD = TorchBuild("2.11.0+cu130", "13.0", None, None)
+
+
+def gpu(name, uuid=None, pci=None, vendor="nvidia", **more):
+    return Device(id=name, name="card", vendor=vendor, uuid=uuid, pci=pci, **more)
+
+
+CARDS = [gpu("gpu:0", "aa", "0000:01:00.0"), gpu("gpu:1", "bb", "0000:02:00.0", limits=Limits(temp_c=83))]
+
+
+def test_cards_are_paired_by_uuid_not_index():
+    joined = join([gpu("cuda:0", "bb")], [Device(id="cpu", name="CPU"), *CARDS])
+    assert (joined.aliases, joined.unmatched) == ({"gpu:1": ["cuda:0"]}, CARDS[:1])
+    assert (joined.devices[0].id, joined.devices[0].limits.temp_c) == ("cuda:0", 83)
+
+
+def test_mig_slices_find_their_card_by_uuid_or_address():
+    card = gpu("gpu:2", "cc", "0000:03:00.0", notes=[f"{MIG_NOTE}MIG-m1"])
+    joined = join([gpu("cuda:0", "m1"), gpu("cuda:1", "m2", "0000:03:00.0")], [*CARDS, card])
+    assert joined.aliases == {"gpu:2": ["cuda:0", "cuda:1"]}
+
+
+def test_amd_goes_by_address_without_the_function_or_by_its_unique_id():
+    cards = [gpu("gpu:0", "ab", "0000:0c:00.0", "amd"), gpu("gpu:1", "cd", "0000:22:00.0", "amd")]
+    devices = [gpu("cuda:0", None, "0000:22:00.1", "amd"), gpu("cuda:1", "61-62", None, "amd")]
+    assert join(devices, cards).aliases == {"gpu:1": ["cuda:0"], "gpu:0": ["cuda:1"]}
+
+
+def test_no_match_is_no_telemetry_rather_than_a_guess():
+    for device, cards in ((gpu("cuda:0"), CARDS), (gpu("cuda:0", "zz"), CARDS[:1])):
+        joined = join([device], cards)
+        assert joined.aliases == {}
+        assert "cannot tell" in joined.devices[0].missing["temp_c"]
+    assert join([gpu("cuda:0")], CARDS[:1]).aliases == {"gpu:0": ["cuda:0"]}
+
+
+def unusable(torch, sensed=CARDS, numbered=(), environ=None, **machine):
+    incidents = unusable_gpus(Machine(**machine), sensed, join(list(numbered), sensed), torch, environ or {})
+    return {incident.device: incident.detail for incident in incidents}
+
+
+@pytest.mark.parametrize(
+    ("torch", "words"),
+    [
+        (CPU_BUILD, "is a CPU-only build"),
+        (TorchBuild("2.11.0+rocm7.0", None, "7.0", None), "is a ROCm build"),
+        (TorchBuild(None, None, None, "No module named 'torch'"), "cannot be imported"),
+        (CUDA_BUILD, "supports CUDA up to 12.4"),
+        (TorchBuild("2.8.0", "12.8", None, "Error 802: system not yet initialized"), "NVSwitch"),
+        (TorchBuild("2.8.0", "12.8", None, "CUDA unknown error\nmore"), "GPU: CUDA unknown error"),
+    ],
+)
+def test_each_card_gets_the_cause(torch, words):
+    causes = unusable(torch, versions={"cuda driver": "12.4"})
+    assert list(causes) == ["gpu:0", "gpu:1"]
+    assert words in causes["gpu:0"]
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"), [("", []), ("-1", []), ("1", ["gpu:1"]), ("GPU-a", ["gpu:0"]), ("1,7,0", ["gpu:1"])]
+)
+def test_a_masked_card_is_not_unusable(mask, expected):
+    assert list(unusable(CPU_BUILD, environ={"CUDA_VISIBLE_DEVICES": mask})) == expected
+
+
+def test_hips_mask_indexes_what_rocr_left():
+    cards = [gpu(f"gpu:{n}", vendor="amd") for n in range(3)]
+    masks = {"ROCR_VISIBLE_DEVICES": "1,2", "HIP_VISIBLE_DEVICES": "1", "CUDA_VISIBLE_DEVICES": "0"}
+    assert list(unusable(CUDA_BUILD, cards, environ=masks)) == ["gpu:2"]
+
+
+def test_a_driver_that_lists_no_card():
+    broken = {"sensed": [], "problems": [problems.NVIDIA_MISMATCH]}
+    assert unusable(CUDA_BUILD, **broken) == {None: problems.NVIDIA_MISMATCH.cause}
+    assert unusable(CUDA_BUILD, environ={"CUDA_VISIBLE_DEVICES": ""}, **broken) == {}
+    assert unusable(CUDA_BUILD, numbered=[gpu("cuda:0")], **broken) == {}
+    assert unusable(CUDA_BUILD, [], [gpu("cuda:0")], problems=[problems.AMD_NOT_LOADED]) == {}
+
+
+def test_with_torch_working_only_an_unexplained_card_is_reported():
+    assert list(unusable(CUDA_BUILD, numbered=[gpu("cuda:0", "aa")])) == ["gpu:1"]
+    assert unusable(CUDA_BUILD, numbered=[gpu("cuda:0", "bb")], environ={"CUDA_VISIBLE_DEVICES": "0"}) == {}
+    assert unusable(CUDA_BUILD, numbered=[gpu("cuda:0"), gpu("cuda:1")]) == {}
+    assert unusable(CPU_BUILD, [gpu("gpu:0", vendor="amd", integrated=True)]) == {}

@@ -1,0 +1,152 @@
+"""The real sensor process. Tests wait for events, and never assert on how long those took."""
+
+import queue
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from hwtui.session import store
+from hwtui.session.events import Described, Noticed, Sampled, apply
+from hwtui.session.record import Machine, new_session
+from hwtui.telemetry import connection, problems
+from hwtui.telemetry.feed import Feed
+from hwtui.telemetry.guard import Quarantine
+from hwtui.telemetry.sampler import Sampler, survey
+from hwtui.telemetry.wire import Polled
+from tests.standins.amd import amd_environment, radeon
+from tests.standins.nvml import VERSION_MISMATCH, h200, nvml_environment
+from tests.standins.script import CRASH, HANG, Timeline
+
+
+def watch(done):
+    """The session, once `done(session)`."""
+    events, session = queue.Queue(), new_session("watch")
+    sampler = Sampler(time.monotonic(), events.put, wake_s=0.05)
+    sampler.start()
+    deadline = time.monotonic() + 60
+    try:
+        first = events.get(timeout=60)
+        assert isinstance(first, Described)
+        apply(session, first)
+        while not done(session):
+            apply(session, events.get(timeout=deadline - time.monotonic()))
+    finally:
+        sampler.stop()
+        sampler.stop()
+    return store.decode(store.encode(session), "watched")  # which checks the order and the values
+
+
+def resumed(device, gaps):
+    def done(session):
+        log = session.sensor_log(device)
+        return (
+            len(session.incidents) >= gaps
+            and log is not None
+            and log.t_s[-1] > session.incidents[-1].end_s
+            and log.columns.get("temp_c", [None])[-1] is not None
+        )
+
+    return done
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(connection, "HANG_S", 1.0)
+
+
+def test_a_survey_of_both_vendors_prints_nothing_and_leaves_no_process(tmp_path, use, capfd):
+    use(nvml_environment(tmp_path, banner=0) | amd_environment(tmp_path, [radeon()]))
+    before = set(psutil.Process().children())
+    described, rows = survey()
+    assert [(d.id, d.vendor) for d in described.devices] == [
+        ("cpu", None),
+        ("gpu:0", "nvidia"),
+        ("gpu:1", "amd"),
+    ]
+    assert (rows["gpu:0"]["temp_c"], rows["gpu:0"]["fan_pct"], rows["gpu:1"]["temp_c"]) == (56, None, 78)
+    assert 0 <= rows["cpu"]["util_pct"] <= 100
+    assert {"python", "hwtui", "nvidia-ml-py", "amdsmi"} <= described.machine.versions.keys()
+    assert tuple(capfd.readouterr()) == ("", "")
+    assert set(psutil.Process().children()) <= before
+
+
+def test_mismatched_libraries_print_nothing_and_sysfs_still_answers(tmp_path, use, capfd):
+    use(nvml_environment(tmp_path, init=VERSION_MISMATCH))
+    use(amd_environment(tmp_path, [radeon()], hidden=["amdsmi_get_cpu_affinity_with_scope"]))
+    described, rows = survey()
+    mismatch = problems.no_amdsmi("the amdsmi package does not match libamd_smi.so")
+    assert (described.machine.problems, rows["gpu:0"]["temp_c"]) == ([problems.NVIDIA_MISMATCH, mismatch], 78)
+    assert tuple(capfd.readouterr()) == ("", "")
+
+
+@pytest.mark.parametrize(("fault", "words"), [(CRASH, "crashed (SIGSEGV)"), (HANG, "hung")])
+def test_a_call_that_crashes_or_hangs_costs_a_gap_and_that_reading(tmp_path, use, impatient, fault, words):
+    use(nvml_environment(tmp_path, [h200(power_mw=Timeline({0: 600_000, 0.7: fault})), h200()]))
+    session = watch(resumed("gpu:0", gaps=1))
+    assert (session.incidents[0].kind, session.incidents[0].detail) == (
+        "sensor-gap",
+        f"NVML {words} in its call 'power_w' for gpu:0",
+    )
+    assert session.sensor_log("gpu:0").columns.get("power_w", [None])[-1] is None
+    assert words in session.device("gpu:0").missing["power_w"]
+
+
+def test_a_card_whose_every_call_crashes_is_left_out(tmp_path, use):
+    use(nvml_environment(tmp_path, [h200({"*": Timeline({0.5: CRASH})}), h200(temp=61)]))
+    session = watch(resumed("gpu:1", gaps=1))
+    assert session.sensor_log("gpu:1").columns["temp_c"][-1] == 61
+    assert "crashed" in session.device("gpu:0").missing["temp_c"]
+
+
+def test_libraries_that_crash_as_they_start(tmp_path, use):
+    use(nvml_environment(tmp_path, init=CRASH) | amd_environment(tmp_path, [radeon()], init=CRASH))
+    described, rows = survey()
+    assert ["crashed (SIGSEGV)" in problem.cause for problem in described.machine.problems] == [True, True]
+    assert rows["gpu:0"]["temp_c"] == 78
+
+
+def test_a_library_that_hangs_as_it_starts(tmp_path, use, monkeypatch):
+    monkeypatch.setattr(connection, "START_HANG_S", 2.5)
+    use(nvml_environment(tmp_path, init=HANG))
+    session = watch(lambda session: any("NVML hung" in problem.cause for problem in session.machine.problems))
+    assert [device.id for device in session.devices] == ["cpu"]
+
+
+def test_a_sensor_process_that_cannot_start_still_gives_a_description(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
+    assert "could not start" in watch(lambda session: True).device("cpu").missing["temp_c"]
+
+
+def test_the_dashboards_side_imports_nothing_heavy():
+    code = (
+        "import sys, hwtui.telemetry.cores, hwtui.telemetry.usability, hwtui.telemetry.sampler as sampler;"
+        "sampler.survey(); print(sys.modules.keys() & {'torch', 'pynvml', 'amdsmi', 'numpy', 'psutil'})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_rows_are_batched_and_a_stall_breaks_the_chart():
+    events = []
+    described = Described(Machine(), [])
+    polls = [Polled(t_s, {"cpu": {"temp_c": 50}}) for t_s in (1.0, 1.2, 4.2)]
+    Feed(events.append).take([described, described, *polls])
+    _, before, noticed, after = events
+    assert before == Sampled("cpu", [1.0, 1.2, 1.4], {"temp_c": [50, 50, None]})
+    assert isinstance(noticed, Noticed)
+    assert (noticed.incident.kind, noticed.incident.t_s, noticed.incident.end_s) == ("sensor-gap", 1.2, 4.2)
+    assert after == Sampled("cpu", [4.2], {"temp_c": [50]})
+
+
+def test_bans_expire_grow_and_widen():
+    quarantine = Quarantine()
+
+    def strike(call, now_s):
+        quarantine.strike(call, "hung", now_s)
+        return {name: ban.until_s for name, ban in quarantine.bans(now_s).items()}
+
+    assert strike("gpu:0/NVML/power_w", 0) == {"gpu:0/NVML/power_w": 20}
+    assert strike("gpu:0/NVML/power_w", 30) == {"gpu:0/NVML/power_w": 110}
+    assert strike("gpu:0/NVML/temp_c", 200) == {"gpu:0/NVML": 220}
