@@ -10,7 +10,6 @@ from hwtui.telemetry.amd import open_amd
 from hwtui.telemetry.cpu import cpu_card
 from hwtui.telemetry.guard import Guard
 from hwtui.telemetry.machine import describe_machine
-from hwtui.telemetry.nvml import open_nvml
 from hwtui.telemetry.poller import DevicePoller
 from hwtui.telemetry.readings import Card, DeviceLost, Vendor, explain
 from hwtui.telemetry.wire import Orders
@@ -29,7 +28,7 @@ class Inventory:
         cpu = cpu_card(root, self.machine, clock)
         self._equip(cpu.identify(), cpu)
         vendors: dict[str, Callable[[], Vendor]] = {
-            "nvidia": lambda: open_nvml(root, guard),
+            "nvidia": lambda: _open_nvidia(root, guard),
             "amd": lambda: open_amd(root, guard, clock),
         }
         for name, open_vendor in vendors.items():
@@ -108,6 +107,13 @@ class Inventory:
 
     def _keep_lost(self, device: Device) -> None:
         self._new_poller(device).cannot_ask(next(iter(device.missing.values()), "the GPU was lost"))
+
+
+def _open_nvidia(root: Path, guard: Guard) -> Vendor:
+    """Imported late: an old `pynvml` can shadow the binding, which must cost only NVIDIA's sensors."""
+    from hwtui.telemetry.nvml import open_nvml
+
+    return open_nvml(root, guard)
 
 
 def _same_card(device: Device, known: list[Device]) -> Device | None:

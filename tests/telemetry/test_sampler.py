@@ -19,6 +19,7 @@ from hwtui.telemetry.wire import Polled
 from tests.standins.amd import amd_environment, radeon
 from tests.standins.nvml import VERSION_MISMATCH, h200, nvml_environment
 from tests.standins.script import CRASH, HANG, Timeline
+from tests.standins.system import build_tree
 
 
 def watch(done):
@@ -80,6 +81,17 @@ def test_mismatched_libraries_print_nothing_and_sysfs_still_answers(tmp_path, us
     mismatch = problems.no_amdsmi("the amdsmi package does not match libamd_smi.so")
     assert (described.machine.problems, rows["gpu:0"]["temp_c"]) == ([problems.NVIDIA_MISMATCH, mismatch], 78)
     assert tuple(capfd.readouterr()) == ("", "")
+
+
+def test_a_shadowed_pynvml_and_rocms_own_binding(tmp_path, use):
+    use(amd_environment(tmp_path, [radeon()]) | {"PYTHONPATH": str(tmp_path)})
+    own_copy = {"rocm/share/amd_smi/amdsmi/__init__.py": "raise RuntimeError('from ROCm')"}
+    build_tree(tmp_path, {"pynvml.py": "class NVMLError(Exception): pass"} | own_copy)
+    described, rows = survey()
+    nvidia, amd = (problem.cause for problem in described.machine.problems)
+    assert "pynvml" in nvidia
+    assert "from ROCm" in amd
+    assert rows["gpu:0"]["temp_c"] == 78
 
 
 @pytest.mark.parametrize(("fault", "words"), [(CRASH, "crashed (SIGSEGV)"), (HANG, "hung")])
