@@ -3,6 +3,7 @@
 import math
 import statistics
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 
 from hwtui.analysis.statistics import StepStatistics
 from hwtui.session.record import Result, SensorLog, Settings
@@ -26,9 +27,7 @@ class FigureKeeper:
         self._settings = settings
         self._steps = StepStatistics()
         self._phase_totals: dict[str, float] = {}
-        self._watts_total = 0.0
-        self._watts_count = 0
-        self._watts_until_s = -math.inf
+        self._meters: defaultdict[str, _PowerMeter] = defaultdict(_PowerMeter)
 
     def add(self, steps_ms: list[float], phase_ms: dict[str, list[float]]) -> None:
         self._steps.add(steps_ms)
@@ -45,7 +44,9 @@ class FigureKeeper:
         result.median_ms = statistics.median(result.step_ms if exact else self._steps.even_sample())
         result.phase_mean_ms = {phase: total / summary.count for phase, total in self._phase_totals.items()}
         if result.batch_size:
-            result.per_sample_ms = summary.mean_ms / (result.batch_size * result.calls_per_step)
+            result.per_sample_ms = summary.mean_ms / (
+                result.batch_size * result.calls_per_step * result.ranks
+            )
 
         passed = summary.instability(self._settings.max_std, self._settings.max_sem)
         result.stable = None if passed is None else not passed
@@ -59,24 +60,39 @@ class FigureKeeper:
             differs = passed is not None and burst_ms * (1 + gain_pct / 100) < summary.mean_ms
             result.burst_perf = result.work_per_step * 1e3 / burst_ms if differs else None
 
-    def update_power(self, log: SensorLog | None) -> None:
+    def update_power(self, logs: list[SensorLog | None]) -> None:
+        """`logs` are those of all its devices."""
         result = self._result
-        if log is None or "power_w" not in log.columns or result.mean_ms is None:
+        if result.mean_ms is None or result.spans_nodes:
             return
-        start_s = result.step_end_s[0] - result.step_ms[0] / 1e3
-        first = bisect_right(log.t_s, max(self._watts_until_s, start_s))
-        for row in range(first, bisect_right(log.t_s, result.step_end_s[-1])):
-            self._watts_until_s = t_s = log.t_s[row]
-            step = bisect_left(result.step_end_s, t_s)
-            watts = log.columns["power_w"][row]
-            if watts and t_s >= result.step_end_s[step] - result.step_ms[step] / 1e3 - _BETWEEN_STEPS_S:
-                self._watts_total += watts
-                self._watts_count += 1
+        watts = [self._meters[log.device].mean_watts(result, log) if log else None for log in logs]
         seconds = result.mean_ms * result.steps / 1e3
-        if self._watts_count and seconds >= _MIN_SECONDS_FOR_POWER:
-            result.mean_power_w = self._watts_total / self._watts_count
+        if all(watts) and seconds >= _MIN_SECONDS_FOR_POWER:
+            result.mean_power_w = sum(filter(None, watts))
             result.energy_j = result.mean_power_w * seconds
             result.work_per_joule = None if result.perf is None else result.perf / result.mean_power_w
+
+
+class _PowerMeter:
+    """Averages the readings that were taken during measured steps."""
+
+    def __init__(self) -> None:
+        self._total = 0.0
+        self._count = 0
+        self._until_s = -math.inf
+
+    def mean_watts(self, result: Result, log: SensorLog) -> float | None:
+        if "power_w" not in log.columns:
+            return None
+        ends_s, steps_ms = result.step_end_s, result.step_ms
+        first = bisect_right(log.t_s, max(self._until_s, ends_s[0] - steps_ms[0] / 1e3))
+        for row in range(first, bisect_right(log.t_s, ends_s[-1])):
+            self._until_s = t_s = log.t_s[row]
+            step, watts = bisect_left(ends_s, t_s), log.columns["power_w"][row]
+            if watts and t_s >= ends_s[step] - steps_ms[step] / 1e3 - _BETWEEN_STEPS_S:
+                self._total += watts
+                self._count += 1
+        return self._total / self._count if self._count else None
 
 
 def _burst_ms(result: Result) -> float:

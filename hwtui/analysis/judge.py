@@ -8,6 +8,7 @@ from hwtui.analysis.diagnosis import Diagnosis
 from hwtui.analysis.figures import FigureKeeper
 from hwtui.analysis.findings import incident_findings, unstable_finding
 from hwtui.analysis.roofline import place
+from hwtui.analysis.scaling import rate_scaling
 from hwtui.analysis.scoring import appraise
 from hwtui.analysis.statistics import MIN_STEPS_TO_JUDGE
 from hwtui.analysis.verdict import decide
@@ -54,12 +55,15 @@ class Judge:
         self.update_figures(final=not so_far)
         for index, keeper in list(self._keepers.items()):
             result = session.results[index]
-            keeper.update_power(session.sensor_log(result.device))
+            keeper.update_power(
+                [session.sensor_log(name) for name in dict.fromkeys(result.devices or [result.device])]
+            )
             if result.ended_s is not None and result.ended_s < until_s:
                 del self._keepers[index]
 
         if self._appraisal_due or not so_far:
             place(session)
+            rate_scaling(session)
             self._appraisal, self._appraisal_due = appraise(session), False
         below_expected, unreferenced = self._appraisal
 

@@ -101,7 +101,7 @@ class StepStatistics:
             self._block_size *= 2
 
     def even_sample(self) -> list[float]:
-        """Up to 1024 evenly spaced steps, for a median that costs the same after a night as after a minute."""
+        """Up to 1024 evenly spaced steps, for a live median whose cost does not grow."""
         return self._block_starts
 
     def summary(self) -> Summary | None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from hwtui.cli import options
-from hwtui.session.record import Isolation, Origin, Settings
+from hwtui.session.record import Isolation, Origin, Settings, new_session
 from hwtui.workloads.spec import PRECISIONS
 
 _DEFAULTS = Settings()
@@ -40,6 +40,7 @@ def run(
     repeat: options.Repeat = 1,
     fit: options.Fit = False,
     autotune: options.Autotune = False,
+    ranks: options.Ranks = None,
 ) -> int:
     """Run workloads under live charts."""
     return _start("run", {**context.params, "what": what or ["check"]})
@@ -93,4 +94,6 @@ def _start(origin: Origin, flags: dict[str, Any]) -> int:
     options.one_of("--isolation", settings.isolation, get_args(Isolation))
     if settings.precision is not None:
         options.one_of("--precision", settings.precision, PRECISIONS)
-    return sit(origin, settings, flags["out"], headless=flags["headless"], stay=not flags["exit_at_end"])
+    return sit(
+        new_session(origin, settings), flags["out"], headless=flags["headless"], stay=not flags["exit_at_end"]
+    )

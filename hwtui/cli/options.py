@@ -109,4 +109,7 @@ Fit = Annotated[
 Autotune = Annotated[
     bool, typer.Option("--autotune", help="Let cuDNN search for kernels; first steps get slow.")
 ]
+Ranks = Annotated[
+    int | None, _count("--ranks", 1, "On a CPU, the processes of an all-GPU row. Default: 1.", 256)
+]
 Speed = Annotated[float | None, _amount("--speed", "X", "Times real time. Default: 1, more for a long log.")]

@@ -1,5 +1,6 @@
 """A live sitting from the command line: start it, show it, then report and give the exit code."""
 
+import os
 from datetime import datetime
 
 from msgspec import structs
@@ -8,42 +9,43 @@ from hwtui.analysis.verdict import exit_code
 from hwtui.cli.signals import Interrupts
 from hwtui.cli.terminal import Terminal
 from hwtui.runner.destination import Destination
+from hwtui.runner.distributed.launch import find_launch
 from hwtui.runner.live import LiveRun
 from hwtui.runner.output_log import OutputLog
 from hwtui.runner.plan import parse_devices
 from hwtui.runner.series import RunSeries
 from hwtui.session import store
 from hwtui.session.errors import InputError
-from hwtui.session.record import Origin, Settings
+from hwtui.session.record import Session, new_session
 from hwtui.session.wording import printable
 from hwtui.workloads.catalogue import Choice, choose
 
 _UNSAVED_EXIT = 2
 
 
-def sit(origin: Origin, settings: Settings, out: str | None, *, headless: bool, stay: bool) -> int:
-    terminal = Terminal()
+def sit(session: Session, out: str | None, *, headless: bool, stay: bool) -> int:
+    """Fills the new `session`, and one more for each run that the user asks for in the dashboard."""
+    terminal, settings, origin = Terminal(), session.settings, session.origin
     parse_devices(settings.device)
     choices = _choose(settings.what)
-    destination = Destination(out, datetime.now())
-    headless = headless or destination.to_stdout or not terminal.interactive
+    launch = None if origin == "watch" else find_launch(os.environ)
+    # The other nodes write a file only if node 0 cannot be reached, and may share its folder.
+    follows = launch is not None and launch.node > 0
+    destination = Destination(None if follows else out, datetime.now())
+    headless = headless or destination.to_stdout or launch is not None or not terminal.interactive
     own_output = OutputLog() if settings.isolation == "thread" else None
 
     def another(what: list[str]) -> LiveRun:
-        return LiveRun(
-            origin if what == settings.what else "run",
-            structs.replace(
-                settings,
-                what=what,
-                seconds=settings.seconds if origin == "run" or what == settings.what else None,
-            ),
-            _choose(what),
-            Destination(out, datetime.now(), replace=False),
-            own_output,
-        )
+        if origin == "run" or what == settings.what:
+            again = new_session(origin, structs.replace(settings, what=what))
+        else:  # a soak's length is not meant for other workloads
+            again = new_session("run", structs.replace(settings, what=what, seconds=None))
+        again.baseline = session.baseline
+        return LiveRun(again, _choose(what), Destination(out, datetime.now(), replace=False), own_output)
 
-    first = LiveRun(origin, settings, choices, destination, own_output)
-    series = RunSeries(first, another, stay=stay and not headless)
+    series = RunSeries(
+        LiveRun(session, choices, destination, own_output, launch), another, stay=stay and not headless
+    )
     interrupts = Interrupts(lambda: series.end("signal"))
     interrupts.install()
     if own_output is not None:
@@ -57,12 +59,11 @@ def sit(origin: Origin, settings: Settings, out: str | None, *, headless: bool, 
             _show_dashboard(series, interrupts)
     finally:
         terminal.reclaim_stderr()
-    saved = [_hand_over(run, terminal) for run in series.runs if run.error is None]
+    kept = [_hand_over(run, terminal) for run in series.runs if run.error is None]
     if error := series.current.error or series.error:
         raise error
-    return interrupts.exit_code(
-        exit_code(series.current.session.verdict, strict=settings.strict) if all(saved) else _UNSAVED_EXIT
-    )
+    by_verdict = exit_code(series.current.session.verdict, strict=settings.strict)
+    return interrupts.exit_code(by_verdict if all(kept) else _UNSAVED_EXIT)
 
 
 def _choose(what: list[str]) -> list[Choice]:
@@ -85,18 +86,22 @@ def _show_dashboard(series: RunSeries, interrupts: Interrupts) -> None:
 
 def _hand_over(run: LiveRun, terminal: Terminal) -> bool:
     """Prints the run's report and where its session is. False if the session could be kept nowhere."""
+    if run.handed_in:
+        terminal.say("This node's results are in the session that node 0 saved.")
+        return True
     destination = run.destination
-    on_stderr = destination.to_stdout
-    terminal.write(
-        "\n" * on_stderr + terminal.layout(on_stderr=on_stderr).report(run.session), on_stderr=on_stderr
-    )
-    if destination.to_stdout and (terminal.write(store.encode(run.session)) or run.export()):
+    aside = destination.to_stdout
+    terminal.write(terminal.layout(on_stderr=aside).report(run.session), on_stderr=aside)
+    data = store.encode(run.session) if destination.saved is None else b""
+    kept = destination.saved is not None
+    if destination.to_stdout and (terminal.write(data) or destination.save(data)):
         destination.remove_journal()
+        kept = True
     for notice in destination.notices:
         terminal.say(f"hwtui: {notice}")
     if destination.saved is not None:
-        terminal.write(f"Session saved to {printable(str(destination.saved))}\n", on_stderr=on_stderr)
-    elif not destination.to_stdout:
+        terminal.write(f"Session saved to {printable(str(destination.saved))}\n", on_stderr=aside)
+    elif not kept:
         terminal.say("hwtui: no folder would take the session, so here it is:")
-        terminal.write(store.encode(run.session))
-    return destination.saved is not None or destination.to_stdout
+        terminal.write(data)
+    return kept

@@ -44,6 +44,7 @@ def result_setup(result: Result) -> list[str]:
         result.shape,
         result.precision if result.precision != result.workload else None,
         f"{result.calls_per_step:,} calls a step" if result.calls_per_step > 1 else None,
+        counted(result.ranks, "rank") if result.ranks > 1 else None,
         counted(result.threads, "thread") if result.threads else None,
         "in hwtui's own process" if result.isolation == "thread" else None,
     ]
@@ -55,6 +56,8 @@ def result_extras(result: Result) -> list[str]:
     extras = []
     if result.burst_perf is not None:
         extras.append(f"burst {figure(result.burst_perf)} {result.unit}")
+    if result.scaling_pct is not None:
+        extras.append(f"{result.scaling_pct:.0f}% scaling against {result.single}")
     if result.per_sample_ms is not None:
         extras.append(f"{figure(result.per_sample_ms)} ms a sample")
     if result.phase_mean_ms:

@@ -11,6 +11,7 @@ from hwtui.runner.launchers import SpawnLauncher
 from hwtui.runner.protocol import Probed
 from hwtui.runner.supervisor import Supervisor
 from hwtui.session.record import Device, Incident, Machine, Problem
+from hwtui.session.wording import counted
 from hwtui.telemetry.join import join
 from hwtui.telemetry.sampler import survey
 from hwtui.telemetry.usability import TorchBuild, unusable_gpus
@@ -26,6 +27,14 @@ class Inventory(Struct):
 def unusable(machine: Machine, sensed: list[Device], probed: Probed) -> list[Incident]:
     build = TorchBuild(probed.torch_version, probed.cuda, probed.hip, probed.error)
     return unusable_gpus(machine, sensed, join(probed.devices, sensed), build, os.environ)
+
+
+def missing_gpus(expected: int | None, found: int, seen_by: str) -> list[Incident]:
+    if expected is None or found >= expected:
+        return []
+    detail = f"Expected {counted(expected, 'GPU')}, but {seen_by} {found}."
+    advice = "Compare `hwtui info` with lspci, and look in dmesg for a card that failed to start."
+    return [Incident(kind="device-lost", device=None, t_s=0.0, detail=detail, advice=advice)]
 
 
 def with_torch(machine: Machine, sensed: list[Device], probed: Probed) -> Machine:

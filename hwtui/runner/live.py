@@ -1,4 +1,4 @@
-"""One live session from start to saved file: sensors, devices, the plan and its rounds."""
+"""One live session, from its first reading to its saved file."""
 
 import contextlib
 import queue
@@ -7,23 +7,22 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from hwtui.analysis.judge import judge
+from hwtui.runner.conductor import Conductor
 from hwtui.runner.controls import Controls
 from hwtui.runner.destination import Destination
-from hwtui.runner.inventory import unusable
-from hwtui.runner.launchers import SpawnLauncher, launcher_for
+from hwtui.runner.distributed.cluster import Cluster
+from hwtui.runner.inventory import missing_gpus
+from hwtui.runner.launchers import launcher_for
 from hwtui.runner.output_log import OutputLog
-from hwtui.runner.plan import Round, make_plan, parse_devices, select_devices
 from hwtui.runner.progress import seconds_left
-from hwtui.runner.protocol import Probed
+from hwtui.runner.protocol import Launch
 from hwtui.runner.recorder import Recorder
 from hwtui.runner.sensor_feed import SensorFeed
-from hwtui.runner.supervisor import Supervisor
 from hwtui.session import store
 from hwtui.session.errors import InputError
-from hwtui.session.events import Noticed, Planned
-from hwtui.session.record import Incident, Origin, Settings, new_session
-from hwtui.session.wording import clock_time, counted
-from hwtui.telemetry.cores import usable_cores
+from hwtui.session.events import Noticed
+from hwtui.session.record import Session
 from hwtui.telemetry.sampler import Sampler
 from hwtui.workloads.catalogue import Choice
 
@@ -33,27 +32,30 @@ class LiveRun:
 
     def __init__(
         self,
-        origin: Origin,
-        settings: Settings,
+        session: Session,
         choices: list[Choice],
         destination: Destination,
         own_output: OutputLog | None = None,
+        launch: Launch | None = None,
     ) -> None:
-        self.session = new_session(
-            origin, settings, datetime.now().astimezone().isoformat(timespec="seconds")
-        )
+        """`session` is new and empty. `launch` makes this one node of several."""
+        session.started_at = datetime.now().astimezone().isoformat(timespec="seconds")
+        self.session = session
         self.controls = Controls()
         self.destination = destination
         self.finished = threading.Event()
         # Bad usage that shows only once torch has listed the devices.
         self.error: InputError | None = None
+        # True on a node whose session went into node 0's file.
+        self.handed_in = False
         self._origin = time.monotonic()
         self._choices = choices
         self._own_output = own_output
-        self._recorder = Recorder(self.session, destination, self.now)
+        self._launch = launch
+        self._cluster: Cluster | None = None
+        self._recorder = Recorder(session, destination, self.now)
         self._sensors = SensorFeed(self._recorder.record)
-        self._rounds: list[Round] = []
-        self._stopped_hot = False
+        self._conductor = Conductor(self._recorder, self._sensors, self.controls, self.now, self._origin)
         self._saving = threading.Lock()
         self.lock = self._recorder.lock
 
@@ -64,10 +66,10 @@ class LiveRun:
 
     def seconds_left(self) -> float | None:
         """Hold the lock. None while there is no telling."""
-        seconds = self.session.settings.seconds
+        seconds, rounds = self.session.settings.seconds, self._conductor.rounds
         if self.session.origin == "watch":
             return None if seconds is None else max(seconds - self.now(), 0)
-        return seconds_left(self._rounds, self.session, self.now()) if self._rounds else None
+        return seconds_left(rounds, self.session, self.now()) if rounds else None
 
     def export(self) -> Path | None:
         with self._saving:  # or a snapshot could land on top of the finished session
@@ -92,100 +94,57 @@ class LiveRun:
                 with self._saving:
                     self._finish(complete)
             finally:
+                if self._cluster is not None:
+                    self._cluster.close()
                 self.finished.set()
+
+    def _watch(self) -> None:
+        self._sensors.wait_described(self.controls.ended)
+        self._sensors.select(None, None)
+        gpus = sum(not device.is_cpu for device in self._sensors.sensed)
+        for incident in missing_gpus(self.session.settings.expect_gpus, gpus, "the driver shows"):
+            self._recorder.record(Noticed(incident))
+        while not self.controls.ended() and (left_s := self.seconds_left()) != 0:
+            with contextlib.suppress(queue.Empty):
+                self.controls.mailbox.get(timeout=min(left_s or 60, 60))
+
+    def _measure(self) -> None:
+        if self._launch is not None:
+            self._cluster = Cluster(self._launch, self.controls.ended)
+        preload = list(
+            dict.fromkeys(module for choice in self._choices for module in choice.workload.preload)
+        )
+        launcher = launcher_for(
+            self.session.settings.isolation, preload, self.controls.ended, self._own_output
+        )
+        self._conductor.measure(self._choices, launcher, self._cluster)
 
     def _finish(self, complete: bool) -> None:
         if self.error is not None:
             self._recorder.stop()
             self.destination.remove_journal()
             return
-        ending = self.controls.ending or ("complete" if complete else "unfinished")
         # Watching has no other end than being told to.
-        self._recorder.close("complete" if self.session.origin == "watch" and complete else ending)
-        if not self.destination.to_stdout and self.destination.save(store.encode(self.session)):
+        told = None if self.session.origin == "watch" else self.controls.ending
+        self._recorder.close(told or ("complete" if complete else "unfinished"))
+        cluster = self._cluster if self._cluster and self._cluster.members else None
+        if cluster is None:
+            self._save()
+        elif cluster.launch.node == 0:
+            with self.lock:
+                self.session = cluster.unite(self.session)
+                judge(self.session)
+            cluster.confirm(self._save())
+        else:
+            cluster.unite(self.session)
+            self.handed_in = cluster.confirm(saved=False)
+            self._save()
+
+    def _save(self) -> bool:
+        """For stdout the caller does the writing, and removes the journal after it."""
+        if self.destination.to_stdout:
+            return True
+        safe = self.handed_in or self.destination.save(store.encode(self.session)) is not None
+        if safe:
             self.destination.remove_journal()
-
-    def _watch(self) -> None:
-        self._wait_for_sensors()
-        self._sensors.select(None, None)
-        self._expect_gpus(sum(not device.is_cpu for device in self._sensors.sensed), "the driver shows")
-        while not self.controls.ended() and self.seconds_left() != 0:
-            self._nap(min(self.seconds_left() or 1, 1))
-
-    def _measure(self) -> None:
-        settings = self.session.settings
-        preload = [module for choice in self._choices for module in choice.workload.preload]
-        launcher = launcher_for(settings.isolation, preload, self.controls.ended, self._own_output)
-        supervisor = Supervisor(launcher, self.controls, self._recorder.record, self.now, self._too_hot)
-        try:
-            probed = supervisor.probe()
-            self._wait_for_sensors()
-            if probed.error and settings.isolation == "process" and len(self._sensors.sensed) > 1:
-                # A preloaded library may have touched the GPU, which forked children then cannot use.
-                spawning = Supervisor(
-                    SpawnLauncher(), self.controls, self._recorder.record, self.now, self._too_hot
-                )
-                if (retried := spawning.probe()).devices:
-                    supervisor.close()
-                    supervisor, probed = spawning, retried
-            if self.controls.ended():
-                return
-            self._plan(probed)
-            for round_ in self._rounds:
-                if not self.controls.ended() and not self._stopped_hot:
-                    supervisor.run(round_)
-        finally:
-            supervisor.close()
-
-    def _plan(self, probed: Probed) -> None:
-        settings, sensed = self.session.settings, self._sensors.sensed
-        untested = unusable(self._sensors.machine, sensed, probed)
-        why_none = f"{untested[0].detail} {untested[0].advice or ''}" if untested else "torch sees no GPU"
-        devices = select_devices(settings.device, [device.id for device in probed.devices], why_none.strip())
-        if not {"all", "cuda"} & set(parse_devices(settings.device)):
-            untested = []  # the user left them out
-        self._sensors.select(
-            probed, [*devices, *(incident.device for incident in untested if incident.device)]
-        )
-        for incident in untested:
-            self._recorder.record(Noticed(incident))
-        self._expect_gpus(len(probed.devices), "torch can use")
-        rounds = make_plan(self._choices, devices, settings, usable_cores(), self._origin)
-        with self.lock:
-            self._recorder.record(Planned([result for round_ in rounds for result in round_.results]))
-            self._rounds = rounds
-
-    def _expect_gpus(self, found: int, seen_by: str) -> None:
-        expected = self.session.settings.expect_gpus
-        if expected is not None and found < expected:
-            incident = Incident(
-                kind="device-lost",
-                device=None,
-                t_s=0.0,
-                detail=f"Expected {counted(expected, 'GPU')}, but {seen_by} {found}.",
-                advice="Compare `hwtui info` with lspci, and look in dmesg for a card that failed to start.",
-            )
-            self._recorder.record(Noticed(incident))
-
-    def _too_hot(self) -> bool:
-        limit = self.session.settings.stop_at_c
-        if limit is None or self._stopped_hot:
-            return self._stopped_hot
-        with self.lock:
-            for device in {result.device for result in self.session.results}:
-                log = self.session.sensor_log(device)
-                reading = log.columns.get("temp_c", [None])[-1] if log else None
-                if reading is not None and reading >= limit:
-                    detail = f"Stopped at {clock_time(self.now())}: {device} reached {reading:.0f} °C."
-                    incident = Incident(kind="stopped-hot", device=device, t_s=self.now(), detail=detail)
-                    self._recorder.record(Noticed(incident))
-                    self._stopped_hot = True
-        return self._stopped_hot
-
-    def _wait_for_sensors(self) -> None:
-        while not self.controls.ended() and not self._sensors.described.wait(0.1):
-            pass
-
-    def _nap(self, seconds: float) -> None:
-        with contextlib.suppress(queue.Empty):
-            self.controls.mailbox.get(timeout=seconds)
+        return safe

@@ -1,18 +1,23 @@
 """The measuring loop: steps, their times, and what may interrupt them."""
 
 import queue
+import sys
 from collections.abc import Callable
 
 from hwtui.runner.backend import Backend
 from hwtui.runner.pacing import Pacer
 from hwtui.runner.protocol import Command, Job, Message, Signal, Timed, Totals, Wrong
 from hwtui.runner.stopwatch import Stopwatch, Timing
+from hwtui.session.record import Settings
 from hwtui.workloads.spec import Task
 
 Inbox = queue.SimpleQueue[Command]
 
 # Reading the peak memory and checking the output both take time that the device could be loaded for.
 _CHORES_EVERY_S = 2.0
+
+# What comes after a step. Plain integers, since this is decided between every two steps.
+_STEP, _CHORES, _PAUSE, _END = range(4)
 
 
 class Measurement:
@@ -31,23 +36,37 @@ class Measurement:
         self._send = send
         self._clock = clock
         self._watch = Stopwatch(backend, task.step)
-        self._pacer = Pacer(job.settings, job.budget)
+        self._leads = job.membership is None or job.membership.rank == 0
+        self._pacer = Pacer(
+            job.settings if self._leads else Settings(warmup=0, steps=sys.maxsize), job.budget
+        )
         self._checks = 0
-        self._last_s = 0.0
+        self._last_s = self._chores_due_s = 0.0
 
-    def run(self) -> None:
-        """Waits for "go", then steps until there are enough or it is told to stop."""
-        going = self._wait_for_go()
-        chores_due_s = self._last_s
-        while going and not self._pacer.done:
+    def run(self, agree: Callable[[int], int] = int) -> None:
+        """Waits for "go", then steps until there are enough or it is told to stop.
+
+        In a job of several ranks, `agree` swaps each decision for rank 0's, which keeps them in step.
+        """
+        order = agree(self._wait_for_go())
+        while order != _END:
             self._report(self._watch.step())
-            if self._last_s > chores_due_s and not self._pacer.done:
+            order = agree(self._decide())
+            if order == _CHORES:
                 self._do_chores()
-                chores_due_s = self._last_s + _CHORES_EVERY_S
-            if not self._inbox.empty() and not self._pacer.done:
-                going = self._obey(self._inbox.get())
+            elif order == _PAUSE:
+                self._report(self._watch.drain())
+                self._pacer.warm_up()
+                order = agree(_END if self._pacer.done else self._wait_for_go())
         self._report(self._watch.drain())
         self._do_chores()
+
+    def _decide(self) -> int:
+        if self._pacer.done:
+            return _END
+        if not self._inbox.empty() and (command := self._inbox.get()) != Signal("go"):
+            return _PAUSE if command == Signal("pause") else _END
+        return _CHORES if self._last_s > self._chores_due_s else _STEP
 
     def _report(self, timings: list[Timing]) -> None:
         for ms, phase_ms in timings:
@@ -65,16 +84,11 @@ class Measurement:
             if mismatch := self._task.check():
                 self._send(Wrong(self._clock(), mismatch.count, mismatch.detail))
         self._send(Totals(self._backend.peak_memory_mib(), self._checks))
+        self._chores_due_s = self._clock() + _CHORES_EVERY_S
 
-    def _obey(self, command: Command) -> bool:
-        if command != Signal("pause"):
-            return command != Signal("stop")
-        self._report(self._watch.drain())
-        self._pacer.warm_up()
-        return self._pacer.done or self._wait_for_go()
-
-    def _wait_for_go(self) -> bool:
-        while (command := self._inbox.get()) not in (Signal("go"), Signal("stop")):
+    def _wait_for_go(self) -> int:
+        command: Command = Signal("go")
+        while self._leads and (command := self._inbox.get()) not in (Signal("go"), Signal("stop")):
             pass
-        self._last_s = self._clock()
-        return command == Signal("go")
+        self._last_s = self._chores_due_s = self._clock()
+        return _STEP if command == Signal("go") else _END

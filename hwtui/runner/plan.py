@@ -4,12 +4,15 @@ import itertools
 import re
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from hwtui.runner.pacing import CPU_BUDGET, GPU_BUDGET, SWEEP_BUDGET, expected_seconds
 from hwtui.runner.protocol import Job
 from hwtui.session.errors import InputError
 from hwtui.session.record import Result, Settings
 from hwtui.workloads import user
 from hwtui.workloads.catalogue import Choice
+from hwtui.workloads.spec import Workload
 
 # Long enough for a real batch on a large CPU, short enough for twenty steps within the time cap.
 _CPU_FIT_STEP_S = 0.3
@@ -18,13 +21,34 @@ _START_UP_S = 0.7
 
 @dataclass(frozen=True)
 class Round:
-    """One workload on every device at once. The jobs are keyed by their result's index."""
+    """One workload on every device at once: a result for each job, or one for all if they are its ranks."""
 
-    jobs: dict[int, Job]
+    first_index: int
+    jobs: list[Job]
     results: list[Result]
     sweep: bool
     is_users: bool
     expected_s: float
+    skip_reason: str | None = None
+
+    @property
+    def indices(self) -> range:
+        return range(self.first_index, self.first_index + len(self.results))
+
+    @property
+    def is_joint(self) -> bool:
+        return len(self.jobs) > len(self.results) or self.results[0].spans_nodes
+
+
+@dataclass(frozen=True)
+class Site:
+    """What there is to run on."""
+
+    devices: list[str]
+    cores: int
+    # The monotonic clock's reading at the start of the session.
+    origin: float
+    nodes: int = 1
 
 
 def parse_devices(text: str | None) -> list[str]:
@@ -48,53 +72,74 @@ def select_devices(text: str | None, gpus: list[str], why_none: str) -> list[str
         elif name == "cpu" or name in gpus:
             selected.append(name)
         else:
-            raise InputError(
-                f"there is no device {name}: " + (f"torch sees {', '.join(gpus)}" if gpus else why_none)
-            )
+            seen = f"torch sees {', '.join(gpus)}" if gpus else why_none
+            raise InputError(f"there is no device {name}: {seen}")
     return list(dict.fromkeys(selected))
 
 
-def make_plan(
-    choices: list[Choice], devices: list[str], settings: Settings, cores: int, origin: float
-) -> list[Round]:
-    # A core is left for each GPU's worker, and one for the dashboard: headless too, so that runs compare.
-    cpu_threads = settings.threads or max(1, cores - len(devices))
-    rounds = []
+def rank_devices(devices: list[str], settings: Settings) -> list[str]:
+    """The device of each of this machine's ranks in a joint job."""
+    return [device for device in devices if device != "cpu"] or ["cpu"] * (settings.ranks or 1)
+
+
+def make_plan(choices: list[Choice], settings: Settings, site: Site) -> list[Round]:
+    several_gpus = site.nodes > 1 or sum(device != "cpu" for device in site.devices) > 1
+    wanted = [choice for choice in choices if several_gpus or not choice.needs_several_gpus]
+    rounds: list[Round] = []
     # Repeats go round the whole list, so that they also sample how the machine changes over time.
-    for number, (repeat, choice) in enumerate(itertools.product(range(settings.repeat), choices)):
-        workload = choice.workload
-        jobs = [
-            Job(
-                workload=workload.name,
-                device=device,
-                settings=settings,
-                budget=SWEEP_BUDGET if workload.sweep else CPU_BUDGET if device == "cpu" else GPU_BUDGET,
-                origin=origin,
-                threads=cpu_threads if device == "cpu" else settings.threads,
-                by_name=choice.by_name,
-                fit_step_s=_CPU_FIT_STEP_S if choice.fits_cpu and device == "cpu" else None,
-            )
-            for device in devices
-        ]
-        results = [
-            Result(
-                workload=workload.name,
-                device=device,
-                unit=workload.unit,
-                isolation=settings.isolation,
-                repeat=repeat,
-                launch_bound=workload.launch_bound and device != "cpu",
-            )
-            for device in devices
-        ]
-        expected_s = max(expected_seconds(settings, job.budget) for job in jobs)
-        rounds.append(
-            Round(
-                jobs=dict(enumerate(jobs, number * len(devices))),
-                results=results,
-                sweep=workload.sweep,
-                is_users=workload.builder == user.BUILDER,
-                expected_s=expected_s + (0 if workload.sweep else _START_UP_S),
-            )
-        )
+    for repeat, choice in itertools.product(range(settings.repeat), wanted):
+        rounds.append(_round(choice, settings, site, repeat, rounds[-1].indices.stop if rounds else 0))
     return rounds
+
+
+def _round(choice: Choice, settings: Settings, site: Site, repeat: int, first_index: int) -> Round:
+    workload = choice.workload
+    devices = site.devices if workload.scope == "device" else rank_devices(site.devices, settings)
+    # A core is left for each GPU's worker, and one for the dashboard: headless too, so that runs compare.
+    cpu_threads = max(1, (site.cores - len(site.devices)) // max(devices.count("cpu"), 1))
+    jobs = [
+        Job(
+            workload=workload.name,
+            device=device,
+            settings=settings,
+            budget=SWEEP_BUDGET if workload.sweep else CPU_BUDGET if device == "cpu" else GPU_BUDGET,
+            origin=site.origin,
+            threads=settings.threads or (cpu_threads if device == "cpu" else None),
+            by_name=choice.by_name,
+            fit_step_s=_CPU_FIT_STEP_S if choice.fits_cpu and device == "cpu" else None,
+        )
+        for device in devices
+    ]
+    results = [
+        Result(
+            workload=workload.name,
+            device=device,
+            unit=workload.unit,
+            isolation=settings.isolation,
+            repeat=repeat,
+            launch_bound=workload.launch_bound and device != "cpu",
+        )
+        for device in devices
+    ]
+    skip_reason = None
+    if workload.scope != "device":
+        spans_nodes = site.nodes > 1 and workload.scope != "machine"
+        results = [
+            structs.replace(results[0], devices=devices, single=workload.single, spans_nodes=spans_nodes)
+        ]
+        skip_reason = _why_not_jointly(workload, settings, site, len(devices) > 1 or spans_nodes)
+    expected_s = max(expected_seconds(settings, job.budget) for job in jobs) + _START_UP_S * (
+        not workload.sweep
+    )
+    is_users = workload.builder == user.BUILDER
+    return Round(
+        first_index, jobs, results, workload.sweep, is_users, 0 if skip_reason else expected_s, skip_reason
+    )
+
+
+def _why_not_jointly(workload: Workload, settings: Settings, site: Site, several_ranks: bool) -> str | None:
+    if workload.scope == "cluster" and site.nodes == 1:
+        return "it needs several machines: start hwtui on each with torchrun or srun"
+    if several_ranks and settings.isolation == "thread":
+        return "each rank needs its own process, so it cannot run with --isolation thread"
+    return None

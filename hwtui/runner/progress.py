@@ -8,7 +8,7 @@ def seconds_left(rounds: list[Round], session: Session, now_s: float) -> float:
     return sum(
         max(
             _row_seconds_left(session.results[index], round_, session.settings, now_s)
-            for index in round_.jobs
+            for index in round_.indices
         )
         for round_ in rounds
     )

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from hwtui.session.record import Device, Prepared, Settings, Status
 
+PULSE_S = 0.25
+
 
 class Budget(Struct, frozen=True):
     """The bounds within which warm-up and measuring end by themselves."""
@@ -19,6 +21,29 @@ class Budget(Struct, frozen=True):
     max_measure_s: float
     # A call that may be repeated is, until a step takes this long.
     step_ms: float
+
+
+class Launch(Struct, kw_only=True):
+    """This node's place in a job that torchrun or srun started."""
+
+    node: int
+    nodes: int
+    host: str
+    port: int
+    # False where the launcher itself serves a store at that address.
+    hosts_store: bool
+    attempt: str
+
+
+class Membership(Struct):
+    """A worker's place in a joint job, and the store through which the ranks meet."""
+
+    rank: int
+    ranks: int
+    host: str
+    port: int
+    prefix: str
+    hosts_store: bool = False
 
 
 class Probe(Struct, tag=True):
@@ -35,6 +60,7 @@ class Job(Struct, tag=True, kw_only=True):
     threads: int | None = None
     by_name: bool = False
     ranks: int = 1
+    membership: Membership | None = None
     # Shrink the batch until a step takes no longer than this.
     fit_step_s: float | None = None
 
@@ -45,7 +71,23 @@ class Signal(Struct, tag=True):
     what: Literal["go", "pause", "stop"]
 
 
-Command = Probe | Job | Signal
+class Join(Struct, tag=True):
+    """Makes the worker this node's link to the others."""
+
+    launch: Launch
+    timeout_s: float
+
+
+class Gather(Struct, tag=True):
+    key: str
+    payload: bytes
+    # The node will start no more rows.
+    leaving: bool = False
+    # False only waits for the others, and leaves their payloads in the store.
+    fetch: bool = True
+
+
+Command = Probe | Job | Signal | Join | Gather
 
 
 class Probed(Struct, tag=True, array_like=True):
@@ -86,7 +128,20 @@ class Finished(Struct, tag=True, array_like=True):
     traceback: str = ""
 
 
-Message = Probed | Ready | Timed | Totals | Wrong | Finished
+class Pulse(Struct, tag=True, array_like=True):
+    """A sign of life from a worker that depends on others, with how far it has got."""
+
+    progress: int
+
+
+class Gathered(Struct, tag=True, array_like=True):
+    key: str
+    # By node.
+    payloads: list[bytes | None]
+    error: str | None = None
+
+
+Message = Probed | Ready | Timed | Totals | Wrong | Finished | Pulse | Gathered
 
 _encode = msgspec.json.Encoder().encode
 decode_commands = msgspec.json.Decoder(Command).decode_lines

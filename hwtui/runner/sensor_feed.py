@@ -16,7 +16,7 @@ class SensorFeed:
     """Until `select` has said which GPUs matter, their events wait here."""
 
     def __init__(self, record: Callable[[Event], None]) -> None:
-        self.described = threading.Event()
+        self._described = threading.Event()
         self.machine = Machine()
         self.sensed = [Device(id="cpu", name="CPU")]
         self._record = record
@@ -31,11 +31,15 @@ class SensorFeed:
             if isinstance(event, Described):
                 self.machine, self.sensed = event.machine, event.devices
                 self._describe()
-                self.described.set()
+                self._described.set()
             elif self._waiting is not None and _device_of(event) != "cpu":
                 self._waiting.append(event)
             else:
                 self._forward(event)
+
+    def wait_described(self, cancelled: Callable[[], bool]) -> None:
+        while not cancelled() and not self._described.wait(0.1):
+            pass
 
     def select(self, probed: Probed | None, selected: list[str] | None) -> None:
         """Keeps the devices in `selected`, by torch's id or the driver's; None keeps them all."""

@@ -7,10 +7,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hwtui.runner.controls import Controls
+from hwtui.runner.distributed.blame import Manner, Outcome
 from hwtui.runner.launchers import Launcher, LaunchError
 from hwtui.runner.link import Link
 from hwtui.runner.plan import Round
-from hwtui.runner.protocol import Finished, Job, Message, Probe, Probed, Ready, Signal, Timed, Totals, Wrong
+from hwtui.runner.protocol import (
+    PULSE_S,
+    Finished,
+    Job,
+    Message,
+    Probe,
+    Probed,
+    Pulse,
+    Ready,
+    Signal,
+    Timed,
+    Totals,
+    Wrong,
+)
 from hwtui.session.events import Began, Built, Ended, Event, Noticed, Progressed, Stepped
 from hwtui.session.record import Incident, Status
 from hwtui.session.wording import clock_time
@@ -21,15 +35,21 @@ _SWEEP_NAP_S = 0.01
 _LOOK_EVERY_S = 0.25
 # --timeout is about steps: building a large model or waking a driver may take longer.
 _MIN_SETUP_TIMEOUT_S = 120.0
+# Once a rank has failed, the others get this long to tell how it looked to them.
+_LAST_WORDS_S = 0.5
+_ENDED_EARLY = "the run was ended early"
 
 
 @dataclass
 class _Row:
-    index: int
+    # Its result's; None for the ranks of a joint job that only follow.
+    index: int | None
     job: Job
-    link: Link
-    deadline_s: float
+    patience_s: float
+    heard_s: float
     ready: bool = False
+    pulse_s: float = 0.0
+    progress: int = 0
 
 
 class Supervisor:
@@ -42,7 +62,7 @@ class Supervisor:
         should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
         """Once `should_stop` is true, the running rows end early but count as measured."""
-        self._launcher = launcher
+        self.launcher = launcher
         self._controls = controls
         self._record = record
         self._clock = clock
@@ -51,10 +71,11 @@ class Supervisor:
         # A sweep's workers between two of its rows, by device.
         self._idle: dict[str, Link] = {}
         self._sharing = False
+        self._outcomes: list[Outcome] = []
 
     def probe(self) -> Probed:
         try:
-            link = Link(self._launcher, self._controls.mailbox, _NAP_S)
+            link = Link(self.launcher, self._controls.mailbox, _NAP_S)
         except LaunchError as error:
             return Probed(error=str(error))
         with contextlib.closing(link):
@@ -69,56 +90,79 @@ class Supervisor:
         return Probed(error="torch hung looking for GPUs")
 
     def run(self, round_: Round) -> None:
-        self._controls.skipping = False
-        self._sharing = round_.sweep
-        if not round_.sweep:
-            self._close_idle()
-        for index, job in round_.jobs.items():
-            self._start(index, job, round_.is_users)
+        """A round whose jobs each have a result."""
+        self._prepare(sharing=round_.sweep)
+        for index, job in zip(round_.indices, round_.jobs, strict=True):
+            self._record(Began(index, self._clock()))
+            self._start(index, job, is_users=round_.is_users)
+        self._supervise()
+
+    def run_ranks(self, index: int, jobs: list[Job]) -> list[Outcome]:
+        """This machine's ranks of a joint job. The caller begins and ends its result."""
+        self._prepare(sharing=False)
+        for job in jobs:
+            self._start(index if job is jobs[0] else None, job, is_users=False)
+        self._supervise()
+        return self._outcomes
+
+    def close(self) -> None:
+        self._abort(list(self._rows), "interrupted", _ENDED_EARLY)
+        self._prepare(sharing=False)
+        self.launcher.close()
+
+    def _prepare(self, *, sharing: bool) -> None:
+        self._controls.skipping, self._sharing, self._outcomes = False, sharing, []
+        while self._idle and not sharing:
+            self._idle.popitem()[1].close()
+
+    def _start(self, index: int | None, job: Job, *, is_users: bool) -> None:
+        patience_s = job.settings.timeout if is_users else max(job.settings.timeout, _MIN_SETUP_TIMEOUT_S)
+        row = _Row(index, job, patience_s, self._clock())
+        nap_s = _SWEEP_NAP_S if self._sharing else _NAP_S
+        try:
+            link = self._idle.pop(job.device, None) or Link(self.launcher, self._controls.mailbox, nap_s)
+        except LaunchError as error:
+            ended = self._controls.ended()
+            self._report(
+                row, "died", "interrupted" if ended else "failed", _ENDED_EARLY if ended else str(error)
+            )
+            return
+        self._rows[link], row.heard_s = row, self._clock()
+        link.send(job)
+
+    def _supervise(self) -> None:
         told: Signal | None = None
+        give_up_s: float | None = None
         while self._rows:
             self._deliver(_LOOK_EVERY_S)
+            if any(outcome.status != "ok" for outcome in self._outcomes):
+                give_up_s = give_up_s or self._clock() + _LAST_WORDS_S
             if self._controls.ended():
-                self._abort_all("interrupted", "the run was ended early")
+                self._abort(list(self._rows), "interrupted", _ENDED_EARLY)
             elif self._controls.skipping:
-                self._abort_all("skipped", "skipped by the user")
+                self._abort(list(self._rows), "skipped", "skipped by the user")
+            elif give_up_s is not None and self._clock() > give_up_s:
+                self._abort(list(self._rows), "failed", "another rank failed")
             elif all(row.ready for row in self._rows.values()):  # so that all devices start together
                 told = self._steer(told)
             self._watch_for_silence(stepping=told is not None and told.what != "pause")
 
-    def close(self) -> None:
-        self._abort_all("interrupted", "the run was ended early")
-        self._close_idle()
-        self._launcher.close()
-
-    def _start(self, index: int, job: Job, is_users: bool) -> None:
-        self._record(Began(index, self._clock()))
-        nap_s = _SWEEP_NAP_S if self._sharing else _NAP_S
-        try:
-            link = self._idle.pop(job.device, None) or Link(self._launcher, self._controls.mailbox, nap_s)
-        except LaunchError as error:
-            self._record(
-                Ended(index, self._clock(), "interrupted" if self._controls.ended() else "failed", str(error))
-            )
-            return
-        timeout_s = job.settings.timeout if is_users else max(job.settings.timeout, _MIN_SETUP_TIMEOUT_S)
-        self._rows[link] = _Row(index, job, link, self._clock() + timeout_s)
-        link.send(job)
-
     def _steer(self, told: Signal | None) -> Signal:
         wanted = Signal("stop" if self._should_stop() else "pause" if self._controls.paused else "go")
         if wanted != told:
-            for row in self._rows.values():
-                row.link.send(wanted)
-                self._heard_from(row)
+            for link, row in self._rows.items():
+                link.send(wanted)
+                row.heard_s = self._clock()
         return wanted
 
     def _watch_for_silence(self, *, stepping: bool) -> None:
-        for row in list(self._rows.values()):
-            if (stepping or not row.ready) and self._clock() > row.deadline_s:
-                waiting_for = "a step" if row.ready else "its set-up"
+        for link, row in list(self._rows.items()):
+            silent = self._clock() - row.heard_s > row.patience_s + _NAP_S
+            if link in self._rows and silent and (stepping or not row.ready):
+                what = "no step ended" if row.ready else "its set-up did not end"
+                victims = list(self._rows) if row.job.membership else [link]
                 self._abort(
-                    row, "failed", f"hung: {waiting_for} outlasted --timeout {row.job.settings.timeout:g}"
+                    victims, "failed", f"hung: {what} within {row.patience_s:g} s (--timeout)", "hung"
                 )
 
     def _mail(self, wait_s: float) -> list[tuple[Link, list[Message] | None]]:
@@ -131,75 +175,89 @@ class Supervisor:
     def _deliver(self, wait_s: float) -> None:
         letters = self._mail(wait_s)
         for link, messages in letters:
-            if link in self._rows and messages is not None:
-                self._receive(self._rows[link], messages)
-            elif link in self._rows and not link.closed:
-                self._end(self._rows[link], "failed", link.cause_of_death())
-            elif link not in self._rows and messages is None:
-                link.close()
-                self._idle = {device: idle for device, idle in self._idle.items() if idle is not link}
+            if link not in self._rows:
+                if messages is None:
+                    link.close()
+                    self._idle = {device: idle for device, idle in self._idle.items() if idle is not link}
+            elif messages is not None:
+                self._receive(link, messages)
+            elif not link.closed:
+                self._end(link, "died", "failed", link.cause_of_death())
         if wait_s and not letters:
             # A dead worker's pipe stays open if it had started processes of its own.
-            for row in [row for row in self._rows.values() if row.link.has_exited()]:
-                self._abort(row, "failed", row.link.cause_of_death())
+            for link in [link for link in self._rows if link.has_exited()]:
+                self._abort([link], "failed", link.cause_of_death(), "died")
 
-    def _receive(self, row: _Row, messages: list[Message]) -> None:
-        self._heard_from(row)
+    def _receive(self, link: Link, messages: list[Message]) -> None:
+        row = self._rows[link]
         for warmup, group in itertools.groupby(
             messages, lambda m: m.warmup if isinstance(m, Timed) else None
         ):
-            if warmup is not None:
-                self._record(_stepped(row.index, warmup, [step for step in group if isinstance(step, Timed)]))
+            if warmup is None:
+                for message in group:
+                    self._note(link, row, message)
                 continue
-            for message in group:
-                self._note(row, message)
+            row.heard_s, row.patience_s = self._clock(), row.job.settings.timeout
+            if row.index is not None:
+                self._record(_stepped(row.index, warmup, [step for step in group if isinstance(step, Timed)]))
 
-    def _note(self, row: _Row, message: Message) -> None:
+    def _note(self, link: Link, row: _Row, message: Message) -> None:
         match message:
+            case Pulse():
+                row.pulse_s, row.progress = self._clock(), message.progress
             case Ready():
                 row.ready = True
-                self._record(Built(row.index, message.prepared))
-            case Totals():
+                if row.job.membership is None:  # a rank may still be waiting for another node's set-up
+                    row.patience_s = row.job.settings.timeout
+                if row.index is not None:
+                    self._record(Built(row.index, message.prepared))
+            case Totals() if row.index is not None:
                 self._record(Progressed(row.index, message.peak_memory_mib, message.checks))
             case Wrong():
-                where = f"{row.job.workload} on {row.job.device} at {clock_time(message.t_s)}"
-                incident = Incident(
-                    kind="wrong-result",
-                    device=row.job.device,
-                    t_s=message.t_s,
-                    detail=f"Wrong result from {where}: {message.detail}.",
-                    code=message.count,
-                )
-                self._record(Noticed(incident))
-            case Finished() if not row.link.closed:  # a thread that is told to end reports success
-                self._end(row, message.status, message.reason, message.traceback)
+                self._record(Noticed(_wrong_result(row.job, message)))
+            case Finished() if not link.closed:  # a thread that is told to end reports success
+                self._end(link, "finished", message.status, message.reason, message.traceback)
 
-    def _heard_from(self, row: _Row) -> None:
-        row.deadline_s = self._clock() + row.job.settings.timeout + _NAP_S
-
-    def _abort_all(self, status: Status, reason: str) -> None:
-        for row in list(self._rows.values()):
-            self._abort(row, status, reason)
-
-    def _abort(self, row: _Row, status: Status, reason: str) -> None:
-        """Kills the worker, and keeps the steps that it had sent."""
-        row.link.close()
+    def _abort(self, links: list[Link], status: Status, reason: str, manner: Manner = "aborted") -> None:
+        """Kills the workers, and keeps the steps that they had sent."""
+        for link in links:
+            link.close()
         self._deliver(0)
-        if row.link in self._rows:
-            self._end(row, status, reason)
+        for link in links:
+            if link in self._rows:
+                self._end(link, manner, status, reason)
 
-    def _end(self, row: _Row, status: Status, reason: str | None, traceback: str = "") -> None:
-        ended_s = self._clock()
-        del self._rows[row.link]
-        if self._sharing and status != "failed" and not row.link.closed:
-            self._idle[row.job.device] = row.link
+    def _end(
+        self, link: Link, manner: Manner, status: Status, reason: str | None, traceback: str = ""
+    ) -> None:
+        row = self._rows.pop(link)
+        if self._sharing and status != "failed" and not link.closed:
+            self._idle[row.job.device] = link
         else:
-            row.link.close()
-        self._record(Ended(row.index, ended_s, status, reason, row.link.take_log() + traceback))
+            link.close()
+        self._report(row, manner, status, reason, link.take_log() + traceback)
 
-    def _close_idle(self) -> None:
-        while self._idle:
-            self._idle.popitem()[1].close()
+    def _report(self, row: _Row, manner: Manner, status: Status, reason: str | None, log: str = "") -> None:
+        if row.job.membership is None:
+            assert row.index is not None
+            self._record(Ended(row.index, self._clock(), status, reason, log))
+            return
+        outcome = Outcome(
+            rank=row.job.membership.rank,
+            where=row.job.device,
+            manner=manner,
+            status=status,
+            reason=reason,
+            log=log,
+            responsive=self._clock() - row.pulse_s < 4 * PULSE_S,
+            progress=row.progress,
+        )
+        self._outcomes.append(outcome)
+
+
+def _wrong_result(job: Job, wrong: Wrong) -> Incident:
+    detail = f"Wrong result from {job.workload} on {job.device} at {clock_time(wrong.t_s)}: {wrong.detail}."
+    return Incident(kind="wrong-result", device=job.device, t_s=wrong.t_s, detail=detail, code=wrong.count)
 
 
 def _stepped(index: int, warmup: bool, steps: list[Timed]) -> Stepped:

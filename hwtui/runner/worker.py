@@ -13,7 +13,19 @@ from functools import partial
 
 from hwtui.processes import take_stdout
 from hwtui.runner import protocol
-from hwtui.runner.protocol import Command, Finished, Job, Message, Probe, Probed, Ready, Signal
+from hwtui.runner.protocol import (
+    Command,
+    Finished,
+    Gather,
+    Gathered,
+    Job,
+    Join,
+    Message,
+    Probe,
+    Probed,
+    Ready,
+    Signal,
+)
 from hwtui.workloads.spec import Unsupported, is_out_of_memory
 
 _LONGEST_REASON = 300
@@ -34,6 +46,8 @@ def serve(commands: int, messages: int) -> None:
                 finished = _run(command, inbox, send)
                 _flush_output()
                 send(finished)
+            elif isinstance(command, Join):
+                _link_nodes(command, inbox, send)
     os.close(messages)
 
 
@@ -54,16 +68,33 @@ def _probe() -> Probed:
     return probe()
 
 
+def _link_nodes(join: Join, inbox: "queue.SimpleQueue[Command]", send: Callable[[Message], None]) -> None:
+    try:
+        from hwtui.runner.distributed.exchange import Exchange
+
+        exchange = Exchange(join.launch, join.timeout_s)
+        while isinstance(request := inbox.get(), Gather):
+            send(exchange.gather(request, send))
+    except Exception as error:
+        send(Gathered("", [], _one_line(error)))
+
+
 def _run(job: Job, inbox: "queue.SimpleQueue[Command]", send: Callable[[Message], None]) -> Finished:
     try:
         from hwtui.runner.backend import backend_for
+        from hwtui.runner.distributed.rank import Rank
         from hwtui.runner.measuring import Measurement
         from hwtui.runner.preparation import prepare
 
         backend = backend_for(job.device)
+        rank = job.membership and Rank(job.membership, backend.device, send)
         task, prepared = prepare(job, backend)
         send(Ready(prepared))
-        Measurement(job, task, backend, inbox, send, lambda: time.monotonic() - job.origin).run()
+        Measurement(job, task, backend, inbox, send, lambda: time.monotonic() - job.origin).run(
+            rank.agree if rank else int
+        )
+        if rank:
+            rank.leave()
         del task
         backend.release()
     except Unsupported as reason:

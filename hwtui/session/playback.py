@@ -26,6 +26,8 @@ def before_start(session: Session) -> Session:
             isolation=result.isolation,
             launch_bound=result.launch_bound,
             repeat=result.repeat,
+            devices=result.devices,
+            single=result.single,
             milabench=result.milabench,
         )
         for result in session.results

@@ -117,6 +117,7 @@ class Device(Struct, kw_only=True):
 
     id: str
     name: str
+    node: str | None = None
     vendor: str | None = None
     uuid: str | None = None
     # As in sysfs: "0000:0c:00.0".
@@ -134,7 +135,7 @@ class Device(Struct, kw_only=True):
 
     @property
     def is_cpu(self) -> bool:
-        return self.id == "cpu"
+        return self.id.rpartition("/")[2] == "cpu"
 
 
 class SensorLog(Struct, kw_only=True):
@@ -144,6 +145,7 @@ class SensorLog(Struct, kw_only=True):
     """
 
     device: str
+    node: str | None = None
     t_s: list[Seconds] = []
     columns: Columns = {}
     # Rows before this time were thinned.
@@ -155,6 +157,7 @@ class Incident(Struct, kw_only=True):
 
     kind: IncidentKind
     device: str | None
+    node: str | None = None
     t_s: Seconds
     detail: str
     advice: str | None = None
@@ -214,11 +217,18 @@ class Result(Figures, kw_only=True):
 
     workload: str
     device: str
+    node: str | None = None
     unit: str
     status: Status = "interrupted"
     reason: str | None = "not started"
     isolation: Isolation | None = None
     launch_bound: bool = False
+    # A joint job's devices on this node, a rank each; `device` is the first of them.
+    devices: list[str] = []
+    spans_nodes: bool = False
+    # The workload that does the same on fewer devices, and the share of its speed that each keeps here.
+    single: str | None = None
+    scaling_pct: float | None = None
     # Counts from 0 under --repeat.
     repeat: int = 0
     started_s: Seconds | None = None
@@ -241,6 +251,9 @@ class Result(Figures, kw_only=True):
     # Steps before this time were thinned; the figures still cover them all.
     thinned_until_s: Seconds | None = None
 
+    def ran_on(self, device_id: str) -> bool:
+        return device_id == self.device or device_id in self.devices
+
     @property
     def running(self) -> bool:
         return self.started_s is not None and self.ended_s is None
@@ -250,6 +263,7 @@ class Finding(Struct, kw_only=True):
     kind: FindingKind
     severity: Severity
     device: str | None
+    node: str | None = None
     onset_s: Seconds | None
     message: str
     advice: str
@@ -285,6 +299,8 @@ class Session(Struct, kw_only=True):
     duration_s: Seconds = 0.0
     settings: Settings = field(default_factory=Settings)
     machine: Machine = field(default_factory=Machine)
+    # Every machine of a run over several, by node name. `machine` is then the first.
+    nodes: dict[str, Machine] = {}
     devices: list[Device] = []
     findings: list[Finding] = []
     # What could not be checked, and why: a pass never covers these.

@@ -12,6 +12,7 @@ import msgspec
 
 from hwtui.session.channels import CHANNELS, plausible
 from hwtui.session.errors import InputError
+from hwtui.session.nodes import for_file, for_memory
 from hwtui.session.record import FORMAT, VERSION, Columns, Session
 
 
@@ -22,7 +23,7 @@ class _Envelope(msgspec.Struct):
 
 def encode(session: Session) -> bytes:
     """Strict JSON: msgspec writes null for NaN and infinity."""
-    return msgspec.json.encode(session) + b"\n"
+    return msgspec.json.encode(for_file(session)) + b"\n"
 
 
 def decode(data: bytes | msgspec.Raw, name: str) -> Session:
@@ -40,7 +41,7 @@ def decode(data: bytes | msgspec.Raw, name: str) -> Session:
         _check_consistent(session)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"{name} is a damaged session: {error}") from None
-    return session
+    return for_memory(session)
 
 
 def _check_consistent(session: Session) -> None:

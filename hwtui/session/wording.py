@@ -25,6 +25,14 @@ def figure(value: float | None, digits: int = 4) -> str:
     return f"{value:.{max(0, digits - 1 - exponent)}f}"
 
 
+def brief(value: float | None, width: int = 6) -> str:
+    """For a narrow column: as many digits as fit."""
+    spellings = [figure(value, digits) for digits in (4, 3, 2)]
+    if value is not None:
+        spellings += [f"{value / 1e6:.3g}M" if value >= 1e6 else "", f"{value:.0e}"]
+    return next((text for text in spellings if 0 < len(text) <= width), spellings[-1])
+
+
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.{2 if value < 10 else 1}f}"
 

@@ -32,35 +32,31 @@ class View:
 
     def results(self, device: Device | None = None) -> list[Result]:
         device_id = (device or self.device).id
-        return [result for result in self.session.results if result.device == device_id]
+        return [result for result in self.session.results if result.ran_on(device_id)]
 
     def row(self, device: Device | None = None) -> int | None:
-        """The chosen result's place among the device's: by default the running one, else the latest."""
+        """The chosen result's place among the device's: by default the latest that has steps."""
         results = self.results(device)
         if not results:
             return None
         if self.chosen_row is not None:
             return min(self.chosen_row, len(results) - 1)
-        rows = [
-            row for row, result in enumerate(results) if result.running or result.warmup_ms or result.step_ms
-        ]
-        return rows[-1] if rows else 0
+        stepped = [row for row, result in enumerate(results) if result.warmup_ms or result.step_ms]
+        return (
+            stepped[-1] if stepped else next((row for row, result in enumerate(results) if result.running), 0)
+        )
 
     def result(self, device: Device | None = None) -> Result | None:
         row = self.row(device)
         return None if row is None else self.results(device)[row]
 
     def _zoomed(self) -> Result | None:
-        """The result whose stretch of time the charts show. One with no steps yet leaves the last on show."""
-        row = self.row()
-        if self.whole_session or row is None:
+        """The result whose stretch of time the charts show; None for the whole session."""
+        stepped = [result for result in self.results() if result.warmup_ms or result.step_ms]
+        if self.whole_session or (self.chosen_row is None and len(stepped) > 1 and _is_brief(stepped[-2])):
             return None
-        results = self.results()
-        candidates = results[: row + 1] if self.chosen_row is None else [results[row]]
-        stepped = [result for result in candidates if result.warmup_ms or result.step_ms]
-        if self.chosen_row is None and len(stepped) > 1 and _is_brief(stepped[-2]):
-            return None
-        return stepped[-1] if stepped else None
+        result = self.result()
+        return result if result and (result.warmup_ms or result.step_ms) else None
 
     def charted_results(self) -> list[Result]:
         zoomed = self._zoomed()

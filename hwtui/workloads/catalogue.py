@@ -10,11 +10,22 @@ from hwtui.workloads.kernels import catalogue as kernels
 from hwtui.workloads.models import catalogue as models
 from hwtui.workloads.spec import Suite, Workload
 
-WORKLOADS = {workload.name: workload for workload in (*kernels.WORKLOADS, *models.WORKLOADS)}
+_ALLREDUCE = Workload(
+    "allreduce",
+    "All-reduce over every GPU and machine, in bus bandwidth",
+    "GB/s",
+    "hwtui.workloads.allreduce:build",
+    scope="everywhere",
+)
+
+WORKLOADS = {workload.name: workload for workload in (*kernels.WORKLOADS, _ALLREDUCE, *models.WORKLOADS)}
 
 SUITES = {
     "check": Suite(
-        "The first minute on a new machine", (*kernels.IN_CHECK, "resnet18", "resnet18-infer"), fits_cpu=True
+        "The first minute on a new machine",
+        (*kernels.IN_CHECK, "resnet18", "resnet18-infer"),
+        fits_cpu=True,
+        with_several_gpus=("allreduce",),
     ),
     **kernels.SUITES,
     **models.SUITES,
@@ -28,6 +39,7 @@ class Choice:
     workload: Workload
     by_name: bool = False
     fits_cpu: bool = False
+    needs_several_gpus: bool = False
 
 
 def lookup(name: str) -> Workload:
@@ -56,7 +68,9 @@ def choose(names: Iterable[str]) -> list[Choice]:
 def _expand(name: str) -> list[Choice]:
     if name in SUITES:
         suite = SUITES[name]
-        return [Choice(WORKLOADS[member], fits_cpu=suite.fits_cpu) for member in suite.workloads]
+        return [Choice(WORKLOADS[member], fits_cpu=suite.fits_cpu) for member in suite.workloads] + [
+            Choice(WORKLOADS[member], needs_several_gpus=True) for member in suite.with_several_gpus
+        ]
     if name not in WORKLOADS and (matches := fnmatch.filter(WORKLOADS, name)):
         return [Choice(WORKLOADS[match]) for match in matches]
     return [Choice(lookup(name), by_name=True)]

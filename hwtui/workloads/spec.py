@@ -34,8 +34,9 @@ class Workload:
     launch_bound: bool = False
     # One of many quick rows, which share a process and get a short time each.
     sweep: bool = False
-    # "device" runs on each device by itself; "machine" is one job over all of them; "cluster" needs two machines.
-    scope: Literal["device", "machine", "cluster"] = "device"
+    # "device" runs on each device alone; "machine" is one job over them all; "cluster" spans machines;
+    # "everywhere" spans them if there are several.
+    scope: Literal["device", "machine", "cluster", "everywhere"] = "device"
     # The row that does the same on one device, to tell how well this one scales.
     single: str | None = None
     # Slow imports, done once in the fork server.
@@ -48,6 +49,8 @@ class Suite:
     workloads: tuple[str, ...]
     # On a CPU its batches shrink, so that the suite keeps to its time.
     fits_cpu: bool = False
+    # These join it where there are two GPUs or more.
+    with_several_gpus: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

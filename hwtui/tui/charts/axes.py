@@ -77,21 +77,24 @@ def frame(columns: int, rows: int, y_ticks: Ticks, x_ticks: Ticks = ()) -> list[
 class Scale(NamedTuple):
     low: float
     high: float
+    # Labels are in multiples of this, with the suffix.
+    per_label: float = 1
+    suffix: str = ""
 
     def level(self, value: float, levels: int) -> int:
         """Which of `levels` equal slices holds `value`, from the bottom; the nearest if none does."""
         return min(max(int((value - self.low) / (self.high - self.low) * levels), 0), levels - 1)
 
     def ticks(self, rows: int) -> Ticks:
-        spread = self.high - self.low
-        labelled = {0: self.low, rows - 1: self.high}
+        low, high = self.low / self.per_label, self.high / self.per_label
+        labelled = {0: low, rows - 1: high}
         if rows >= 5:
-            step = _round_up(spread / (rows // 2))
-            for multiple in range(math.ceil(self.low / step), math.floor(self.high / step) + 1):
-                row = self.level(multiple * step, rows)
+            step = _round_up((high - low) / (rows // 2))
+            for multiple in range(math.ceil(low / step), math.floor(high / step) + 1):
+                row = self.level(multiple * step * self.per_label, rows)
                 if not labelled.keys() & {row - 1, row, row + 1}:
                     labelled[row] = multiple * step
-        return tuple((row, _short(value)) for row, value in sorted(labelled.items()))
+        return tuple((row, short(value) + self.suffix) for row, value in sorted(labelled.items()))
 
 
 def round_scale(low: float, high: float, least_spread: float) -> Scale:
@@ -108,7 +111,7 @@ def _round_up(value: float) -> float:
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= value * (1 - 1e-9))
 
 
-def _short(value: float) -> str:
+def short(value: float) -> str:
     for text in (
         f"{round(value, 9):g}",
         f"{value:.3g}".removeprefix("0"),

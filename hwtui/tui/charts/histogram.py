@@ -1,53 +1,65 @@
 """The distribution of a result's measured steps."""
 
+import math
 from bisect import bisect_left
+from itertools import pairwise
 
 from hwtui.session.record import Result
 from hwtui.session.wording import figure
 from hwtui.tui import palette
-from hwtui.tui.canvas import Painted
+from hwtui.tui.canvas import Canvas, Painted
 from hwtui.tui.charts import axes
+from hwtui.tui.charts.axes import GUTTER
 from hwtui.tui.palette import ink
 
-_MOST_BINS = 40
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_AXIS_LINES = 2
+_LEAST_BINS = 6
 
 
 class Histogram(Painted):
-    BORDER_TITLE = "Distribution of step times, ms"
     _drawn: object = None
 
-    def draw(self, result: Result) -> None:
-        if (result.steps, self.size) == self._drawn:
+    def __init__(self, most_steps: int | None = None) -> None:
+        """With `most_steps` it shows only the latest, so that drawing costs the same all night."""
+        super().__init__()
+        self._most_steps = most_steps
+
+    def draw(self, result: Result | None) -> None:
+        wanted = (id(result), result and len(result.step_ms), self.size, axes.loaded.is_set())
+        if wanted == self._drawn:
             return
-        self._drawn, canvas = (result.steps, self.size), self.blank()
-        # Thinned steps are extremes only, which would misshape it.
-        steps_ms = result.step_ms[bisect_left(result.step_end_s, result.thinned_until_s or -1e10) :]
-        if len(set(steps_ms)) < 2 or canvas.width < 20 or canvas.height < 4:
+        self._drawn, canvas, steps_ms = wanted, self.blank(), []
+        title = "Distribution of step times, ms"
+        if result is not None:
+            # Thinned steps are extremes only, which would misshape it.
+            first = bisect_left(result.step_end_s, result.thinned_until_s or -math.inf)
+            first = max(first, len(result.step_ms) - (self._most_steps or len(result.step_ms)))
+            steps_ms = sorted(result.step_ms[first:])
+            title = f"Distribution of the last {len(steps_ms):,} steps, ms" if first else title
+        if len(steps_ms) < 2:
             canvas.write(1, 0, "Too few measured steps.", ink(palette.QUIET))
-        else:
-            for y, line in enumerate(_lines(steps_ms, canvas.width - 1, canvas.height)):
-                canvas.write(0, y, line, ink(palette.QUIET))
-                for x in (x for x, char in enumerate(line) if char == "█"):
-                    canvas.inks[y][x] = ink(palette.GREEN)
+        elif axes.loaded.is_set() and canvas.width > 3 * GUTTER and canvas.height > _AXIS_LINES + 1:
+            _draw_bars(canvas, steps_ms)
+        if title != self.border_title:
+            self.border_title = title
         self.show(canvas)
 
 
-def _lines(steps_ms: list[float], width: int, height: int) -> list[str]:
-    bins = min(_MOST_BINS, (width - axes.GUTTER) // 2, max(len(steps_ms) // 2, 5))
-    scale, counts = axes.Scale(min(steps_ms), max(steps_ms)), [0] * bins
-    for ms in steps_ms:
-        counts[scale.level(ms, bins)] += 1
-    plot = axes.figure(width, height)
-    filled = [index for index, count in enumerate(counts) if count]
-    plot.axes(False, axis="x", side="upper")
-    plot.axes(False, axis="y", side="right")
-    for index in filled:
-        plot.draw(plot.rectangle((index + 0.05, index + 0.95), (0, counts[index]), marker="█"))
-    shares = (0, 0.5, 1) if width < 70 else (0, 0.25, 0.5, 0.75, 1)
-    labels = [figure(scale.low + share * (scale.high - scale.low)) for share in shares]
-    plot.ruler("x").lim(0, bins)
-    plot.ruler("x").ticks([share * bins for share in shares], labels)
-    plot.ruler("y").lim(0, max(counts))
-    plot.ruler("y").ticks([0, max(counts)], ["0", str(max(counts))])
-    lines: list[str] = plot.build().string(True).splitlines()
-    return lines
+def _draw_bars(canvas: Canvas, sorted_ms: list[float]) -> None:
+    columns, rows = canvas.width - GUTTER - 1, canvas.height - _AXIS_LINES
+    low, high, *_ = axes.round_scale(sorted_ms[0], sorted_ms[-1], sorted_ms[0] / 100)
+    bins = min(columns, max(_LEAST_BINS, 2 * math.isqrt(len(sorted_ms))))
+    edges = [bisect_left(sorted_ms, low + (high - low) * edge / bins) for edge in range(1, bins)]
+    counts = [stop - start for start, stop in pairwise([0, *edges, len(sorted_ms)])]
+    top = axes.round_scale(0, max(counts), 8).high
+    x_ticks = tuple(
+        (round(share * (columns - 1)), figure(low + share * (high - low))) for share in (0, 0.5, 1)
+    )
+    for y, line in enumerate(axes.frame(columns, rows, ((0, "0"), (rows - 1, axes.short(top))), x_ticks)):
+        canvas.write(0, y, line, ink(palette.QUIET))
+    for column in range(columns):
+        eighths = math.ceil(counts[column * bins // columns] / top * rows * 8)  # up, so one outlier shows
+        for row in range(math.ceil(eighths / 8)):
+            canvas.chars[rows - 1 - row][GUTTER + column] = _EIGHTHS[min(eighths - 8 * row, 8)]
+            canvas.inks[rows - 1 - row][GUTTER + column] = ink(palette.GREEN)

@@ -13,6 +13,7 @@ DOTS_ACROSS, DOTS_DOWN = 2, 4
 _BRAILLE = 0x2800
 # The bit of each dot in a cell, by dot column and then from the bottom up.
 _DOT_BITS = ((0x40, 0x04, 0x02, 0x01), (0x80, 0x20, 0x10, 0x08))
+LEVEL_STROKES = "".join(chr(_BRAILLE + bit) for bit in _DOT_BITS[0])
 _RUN_BITS = [[[sum(bits[low : high + 1]) for high in range(4)] for low in range(4)] for bits in _DOT_BITS]
 
 
@@ -29,7 +30,7 @@ class Plot:
     caption: list[tuple[str, Ink]]
     scale: Scale
     series: list[Series]
-    # Dashed lines, such as limits and the mean: each a value and a colour.
+    # Dotted lines, such as limits and the mean: each a value and a colour.
     levels: list[tuple[float, str]] = field(default_factory=list)
     band: Range | None = None
     # Its share of the height.
@@ -47,7 +48,8 @@ def draw_plot(canvas: Canvas, plot: Plot, top: int, rows: int) -> None:
         canvas.write(0, y, line[: GUTTER - 1], ink(palette.QUIET))
         canvas.write(GUTTER - 1, y, line[GUTTER - 1], ink(palette.FAINT))
     for value, colour in plot.levels:
-        canvas.write(GUTTER, bottom - plot.scale.level(value, rows), "╌" * columns, ink(colour))
+        row, dot = divmod(plot.scale.level(value, rows * DOTS_DOWN), DOTS_DOWN)
+        canvas.write(GUTTER, bottom - row, LEVEL_STROKES[dot] * columns, ink(colour))
     for series in plot.series:
         pen = ink(series.colour)
         for (row, column), bits in _rasterise(series.ranges, plot.scale, rows).items():

@@ -6,23 +6,24 @@ from hwtui.report.phrases import reading
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Device, SensorLog
 from hwtui.tui import palette
-from hwtui.tui.charts.axes import round_scale
+from hwtui.tui.charts.axes import Scale, round_scale
 from hwtui.tui.charts.envelope import Envelopes
 from hwtui.tui.charts.plot import Plot, Series
 from hwtui.tui.palette import ink
 
 _MAIN = ("clock_mhz", "power_w", "temp_c", "mem_used_mib")
 _STAND_INS = ("util_pct", "other_load_cores", "steal_pct", "quota_throttled_pct", "mem_util_pct", "fan_pct")
-_COLOURS = {
-    "clock_mhz": palette.BLUE,
-    "power_w": palette.YELLOW,
-    "temp_c": palette.ORANGE,
-    "mem_used_mib": palette.VIOLET,
-    "util_pct": palette.CYAN,
-}
+_COLOURS = {"W": palette.YELLOW, "°C": palette.ORANGE, "MiB": palette.VIOLET, "%": palette.CYAN}
 # A chart spans at least this much, in the channel's unit.
-_LEAST_SPREAD = {"MHz": 200, "W": 20, "°C": 20, "MiB": 1024, "%": 10, "cores": 1}
+_LEAST_SPREAD = {"MHz": 200, "W": 20, "°C": 20, "%": 10, "cores": 1}
+_LIMIT_LEGENDS = {"clock_mhz": "┈ top", "mem_used_mib": "of"}
 _MIB_PER_GIB = 1024
+# Memory that is this many times what is in use is left off the chart, which it would flatten.
+_DISTANT_CAPACITY = 4
+
+
+def colour_of(channel: str) -> str:
+    return _COLOURS.get(CHANNELS[channel].unit, palette.BLUE)
 
 
 def value_at(log: SensorLog | None, channel: str, t_s: float | None = None) -> float | None:
@@ -63,43 +64,41 @@ class SensorPlots:
 
 
 def _plot(channel: str, device: Device, log: SensorLog, envelopes: Envelopes, at_s: float | None) -> Plot:
-    colour = _COLOURS.get(channel, palette.BLUE)
+    colour, unit = colour_of(channel), CHANNELS[channel].unit
     series = [Series(envelopes.of(log.t_s, log.columns[channel]), colour)]
     caption = [
         (CHANNELS[channel].label, ink(colour, bold=True)),
         (reading(channel, value_at(log, channel, at_s)), ink(bold=True)),
     ]
-    name, limit = _limit(channel, device, log, at_s)
-    levels = [] if limit is None else [(limit, palette.RED if channel == "temp_c" else palette.FAINT)]
+    limit = limit_of(channel, device, log, at_s)
     if limit is not None:
-        caption.append((f"╌ {name} {reading(channel, limit)}", ink(palette.QUIET)))
+        caption.append(
+            (f"{_LIMIT_LEGENDS.get(channel, '┈ limit')} {reading(channel, limit)}", ink(palette.QUIET))
+        )
     if channel == "temp_c" and (memory_c := value_at(log, "mem_temp_c", at_s)) is not None:
-        series.insert(0, Series(envelopes.of(log.t_s, log.columns["mem_temp_c"]), palette.QUIET))
+        series.insert(0, Series(envelopes.of(log.t_s, log.columns["mem_temp_c"]), palette.FAINT))
         of_limit = f" of {device.limits.mem_temp_c:.0f}" if device.limits.mem_temp_c else ""
         caption.append((f"memory {memory_c:.0f}{of_limit} °C", ink(palette.QUIET)))
-    values = [value for line in series for pair in line.ranges.values() for value in pair] + [
-        v for v, _ in levels
-    ]
-    unit = CHANNELS[channel].unit
-    if unit in ("%", "MiB", "cores") or not values:
-        values += [0, 100] if channel == "util_pct" else [0]
+    values = [value for line in series for pair in line.ranges.values() for value in pair] or [0]
+    if unit == "MiB" and limit is not None and limit > _DISTANT_CAPACITY * max(values):
+        limit = None
+    values += [0, 100] if channel == "util_pct" else [0] if unit in ("%", "MiB", "cores") else []
+    levels = [] if limit is None else [(limit, palette.RED if unit == "°C" else palette.QUIET)]
+    values += [value for value, _ in levels]
     if unit != "MiB":
         return Plot(caption, round_scale(min(values), max(values), _LEAST_SPREAD[unit]), series, levels)
-    in_gib = {dot: (low / _MIB_PER_GIB, high / _MIB_PER_GIB) for dot, (low, high) in series[0].ranges.items()}
-    caption[0] = ("Memory, GiB", caption[0][1])
-    levels = [(value / _MIB_PER_GIB, line_colour) for value, line_colour in levels]
-    scale = round_scale(0, max(values) / _MIB_PER_GIB, _LEAST_SPREAD[unit] / _MIB_PER_GIB)
-    return Plot(caption, scale, [Series(in_gib, colour)], levels, weight=0.7)
+    in_gib = round_scale(0, max(values) / _MIB_PER_GIB, 1)
+    return Plot(caption, Scale(0, in_gib.high * _MIB_PER_GIB, _MIB_PER_GIB, "G"), series, levels, weight=0.7)
 
 
-def _limit(channel: str, device: Device, log: SensorLog, at_s: float | None) -> tuple[str, float | None]:
-    match channel:
-        case "clock_mhz":
-            return "top", value_at(log, "clock_limit_mhz", at_s) or device.limits.clock_mhz
-        case "power_w":
-            return "limit", value_at(log, "power_limit_w", at_s) or device.limits.power_default_w
-        case "temp_c":
-            return "limit", device.limits.temp_c
-        case "mem_used_mib":
-            return "of", device.memory_mib
-    return "", None
+def limit_of(channel: str, device: Device, log: SensorLog | None, at_s: float | None) -> float | None:
+    limits = device.limits
+    return {
+        "clock_mhz": value_at(log, "clock_limit_mhz", at_s) or limits.clock_mhz,
+        "mem_clock_mhz": limits.mem_clock_mhz,
+        "power_w": value_at(log, "power_limit_w", at_s) or limits.power_default_w,
+        "temp_c": limits.temp_c,
+        "edge_temp_c": limits.edge_temp_c,
+        "mem_temp_c": limits.mem_temp_c,
+        "mem_used_mib": device.memory_mib,
+    }.get(channel)

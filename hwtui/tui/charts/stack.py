@@ -1,5 +1,6 @@
 """All of one device's charts on one time axis, so that a cause lines up with its effect."""
 
+import textwrap
 from itertools import groupby
 
 from textual import events
@@ -12,7 +13,7 @@ from hwtui.tui.canvas import Canvas, Painted
 from hwtui.tui.charts import axes
 from hwtui.tui.charts.axes import GUTTER, TimeWindow
 from hwtui.tui.charts.envelope import Envelopes, MaskEnvelope
-from hwtui.tui.charts.plot import DOTS_ACROSS, Plot, draw_plot
+from hwtui.tui.charts.plot import DOTS_ACROSS, LEVEL_STROKES, Plot, draw_plot
 from hwtui.tui.charts.sensor_plots import SensorPlots
 from hwtui.tui.charts.step_plot import step_plot
 from hwtui.tui.palette import ink
@@ -69,20 +70,22 @@ class ChartStack(Painted):
         plots, height = [steps] if steps else [], canvas.height - _AXIS_LINES
         if log is not None:
             most = min(
-                (height - 2 * bool(steps)) // _LEAST_PLOT_LINES - len(plots), 4 + (height >= _ROOMY_LINES)
+                (height - 2 - bool(steps)) // _LEAST_PLOT_LINES - len(plots), 4 + (height >= _ROOMY_LINES)
             )
             plots += self._sensor_plots.plots(view.device, log, self._envelopes, view.reading_time(), most)
         if not plots or not axes.loaded.is_set():
             canvas.write(GUTTER, height // 2, "Waiting for the first readings…", ink(palette.QUIET))
             return
         if absence := self._sensor_plots.absence(view.device, imported=view.session.origin == "import"):
-            height -= 1
-            canvas.write(1, canvas.height - 1, absence, ink(palette.QUIET))
+            lines = textwrap.wrap(absence, canvas.width - 1, max_lines=2, placeholder=" …")
+            height -= len(lines)
+            for y, line in enumerate(lines, canvas.height - len(lines)):
+                canvas.write(1, y, line, ink(palette.QUIET))
         top, plot_rows = 0, list[int]()
-        for plot, lines in zip(plots, _share(height, plots), strict=True):
-            draw_plot(canvas, plot, top, lines - 1)
-            plot_rows += range(top + 1, top + lines)
-            top += lines
+        for plot, share in zip(plots, _share(height, plots), strict=True):
+            draw_plot(canvas, plot, top, share - 1)
+            plot_rows += range(top + 1, top + share)
+            top += share
         columns = canvas.width - GUTTER
         _, axis, labels = axes.frame(columns, 1, ((0, "0"),), self.window.ticks(columns))
         canvas.write(0, top, axis, ink(palette.FAINT))
@@ -142,7 +145,7 @@ class ChartStack(Painted):
         if not GUTTER <= x < canvas.width:
             return None
         for y in rows:
-            if canvas.chars[y][x] in " ╌┊":
+            if canvas.chars[y][x] in f" ┊{LEVEL_STROKES}":
                 canvas.chars[y][x], canvas.inks[y][x] = stroke, ink(colour, canvas.inks[y][x][1])
         return x
 

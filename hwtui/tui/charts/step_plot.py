@@ -51,7 +51,7 @@ def step_plot(results: list[Result], envelopes: Envelopes, cursor_s: float | Non
             (result.mean_ms - std_ms, result.mean_ms + std_ms),
         )
         plot.caption.append((f"measured 0..{result.steps - 1}", ink(palette.GREEN)))
-        plot.caption.append((f"╌ mean {figure(result.mean_ms)} ± {figure(std_ms, 2)}", ink(palette.QUIET)))
+        plot.caption.append((f"┈ mean {figure(result.mean_ms)} ± {figure(std_ms, 2)}", ink(palette.QUIET)))
     return plot
 
 

@@ -4,7 +4,7 @@ from hwtui.report import phrases
 from hwtui.report.parts import Tone
 from hwtui.session.channels import HEAT, Throttle
 from hwtui.session.record import Device
-from hwtui.session.wording import figure
+from hwtui.session.wording import brief
 from hwtui.tui import palette
 from hwtui.tui.charts.sensor_plots import value_at
 from hwtui.tui.table import Cell, Column, Table
@@ -45,7 +45,7 @@ def _row(view: View, device: Device, at_s: float | None) -> list[Cell]:
     return [
         (device.id, palette.TEXT),
         (device.name, palette.QUIET),
-        (figure(result.perf if result else None), palette.TEXT),
+        (brief(result.perf if result else None), palette.TEXT),
         *(("-" if value is None else f"{value:.0f}", palette.TEXT) for value in readings),
         (phrases.size(value_at(log, "mem_used_mib", at_s)), palette.TEXT),
         (

@@ -10,7 +10,7 @@ from textual.renderables.digits import Digits
 from hwtui.report import kernels, phrases, scores
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Result
-from hwtui.session.wording import figure, percent, printable
+from hwtui.session.wording import brief, figure, percent, printable
 from hwtui.tui import palette
 from hwtui.tui.canvas import Canvas, Painted
 from hwtui.tui.charts.sensor_plots import value_at
@@ -18,6 +18,7 @@ from hwtui.tui.palette import ink
 from hwtui.tui.view import View
 
 _DIGIT_ROWS = 3
+_RECENT_STEPS = 20
 _STATISTIC_WIDTH = 16
 
 
@@ -77,11 +78,11 @@ def _draw_result(canvas: Canvas, result: Result, live: bool) -> None:
     # The state may run to several lines, but not so many that the statistics fall off.
     room = max(canvas.height - y - -(-len(statistics) // across), 1)
     y = _paragraph(canvas, y, summary, ink(palette.TONES[state.tone], bold=True), room)
-    width = (canvas.width - 1) // across
+    width = canvas.width // across
     for number, (name, value) in enumerate(statistics):
         x, row = 1 + number % across * width, y + number // across
         canvas.write(x, row, name, ink(palette.QUIET))
-        canvas.write_right(x + width - 1, row, value, ink())
+        canvas.write(x + 5, row, value, ink(), width - 6)
     y += -(-len(statistics) // across)
     y = _paragraph(
         canvas,
@@ -95,7 +96,9 @@ def _draw_result(canvas: Canvas, result: Result, live: bool) -> None:
 
 
 def _draw_rate(canvas: Canvas, result: Result, rate: float, colour: str) -> int:
-    x = _draw_digits(canvas, figure(rate), colour)
+    x = _draw_digits(canvas, brief(rate), colour)
+    if result.running and result.work_per_step and len(recent := result.step_ms[-_RECENT_STEPS:]) > 1:
+        canvas.write(x, 0, f"now {figure(result.work_per_step * 1e3 * len(recent) / sum(recent))}", ink())
     if result.ci95_pct is not None:
         canvas.write(x, 1, f"± {percent(result.ci95_pct)}%", ink(palette.QUIET))
     canvas.write(x, 2, result.unit, ink(bold=True))

@@ -4,13 +4,14 @@ from hwtui.report.phrases import reading
 from hwtui.session.channels import CHANNELS
 from hwtui.tui import palette
 from hwtui.tui.canvas import Painted
-from hwtui.tui.charts.sensor_plots import value_at
+from hwtui.tui.charts.sensor_plots import colour_of, limit_of, value_at
 from hwtui.tui.palette import ink
 from hwtui.tui.view import View
 
-# Totals since the driver was loaded, which say nothing by themselves.
-_RUNNING_TOTALS = {"energy_j", "power_cap_s", "thermal_s", "power_brake_s"}
-_LEAST_COLUMN_WIDTH = 30
+# Totals since the driver was loaded say nothing by themselves, and limits are shown beside their readings.
+_LEFT_OUT = {"energy_j", "power_cap_s", "thermal_s", "power_brake_s", "power_limit_w", "clock_limit_mhz"}
+_LABEL_WIDTH, _VALUE_WIDTH, _LIMIT_WIDTH = 19, 10, 10
+_LEAST_METER = 8
 
 
 class ReadingsPanel(Painted):
@@ -18,18 +19,25 @@ class ReadingsPanel(Painted):
 
     def draw(self, view: View) -> None:
         canvas, log, at_s = self.blank(), view.session.sensor_log(view.device.id), view.reading_time()
-        values = {name: value_at(log, name, at_s) for name in CHANNELS if name not in _RUNNING_TOTALS}
-        shown = [
-            name
+        values = {name: value_at(log, name, at_s) for name in CHANNELS if name not in _LEFT_OUT}
+        shown = {
+            name: value
             for name, value in values.items()
-            if value is not None and (value or name != "throttle_unknown")
-        ]
-        across = max(canvas.width // _LEAST_COLUMN_WIDTH, 1) if len(shown) > canvas.height else 1
-        down, width = max(min(-(-len(shown) // across), canvas.height), 1), canvas.width // across
-        for number, name in enumerate(shown[: across * down]):
-            x, y = number // down * width, number % down
-            start = canvas.write_right(x + width - 1, y, reading(name, values[name])[: width - 10], ink())
-            canvas.write(x + 1, y, CHANNELS[name].label, ink(palette.QUIET), start - x - 2)
+            if value or (value == 0 and name != "throttle_unknown")
+        }
+        meter = canvas.width - _LABEL_WIDTH - _VALUE_WIDTH - _LIMIT_WIDTH - 4
+        value_end = canvas.width - 1 if meter < _LEAST_METER else 1 + _LABEL_WIDTH + _VALUE_WIDTH
+        for y, (name, value) in zip(range(canvas.height), shown.items(), strict=False):
+            start = canvas.write_right(value_end, y, reading(name, value)[: value_end - 9], ink())
+            canvas.write(1, y, CHANNELS[name].label, ink(palette.QUIET), start - 2)
+            limit = limit_of(name, view.device, log, at_s)
+            if meter >= _LEAST_METER and (full := limit or (100 if CHANNELS[name].unit == "%" else None)):
+                filled = round(meter * min(max(value / full, 0), 1))
+                canvas.write(value_end + 1, y, "─" * meter, ink(palette.FAINT))
+                canvas.write(value_end + 1, y, "━" * filled, ink(colour_of(name)))
+                canvas.write_right(
+                    canvas.width - 1, y, reading(name, limit) if limit else "", ink(palette.QUIET)
+                )
         if not shown:
             canvas.write(1, 0, "No readings.", ink(palette.QUIET))
         self.show(canvas)

@@ -1,7 +1,7 @@
 """The chosen device's results, a row each."""
 
 from hwtui.report import phrases
-from hwtui.session.wording import figure, percent
+from hwtui.session.wording import brief, percent
 from hwtui.tui import palette
 from hwtui.tui.table import Cell, Column, Table
 from hwtui.tui.view import View
@@ -35,7 +35,7 @@ class ResultsTable(Table):
             )
             return [
                 (phrases.result_label(result), colour),
-                (figure(result.perf), colour),
+                (brief(result.perf), colour),
                 (result.unit if result.perf is not None else "", palette.QUIET),
                 (percent(result.std_pct), colour),
                 (percent(result.sem_pct), colour),

@@ -14,6 +14,7 @@ from hwtui.report.phrases import measured_devices
 from hwtui.session.record import Session
 from hwtui.tui.canvas import Painted
 from hwtui.tui.charts import axes
+from hwtui.tui.charts.histogram import Histogram
 from hwtui.tui.charts.roofline import RooflineChart
 from hwtui.tui.charts.stack import ChartStack
 from hwtui.tui.panels.devices import DevicesTable
@@ -27,6 +28,7 @@ from hwtui.tui.view import View
 
 FRAME_S = 0.45
 _ROOMY_WIDTH, _ROOMY_HEIGHT = 120, 36
+_HISTOGRAM_STEPS = 2000
 
 # The keys that end every dashboard's footer.
 SHARED_BINDINGS: list[BindingType] = [
@@ -55,7 +57,7 @@ class DashboardScreen(Screen[None]):
         self.header, self.rate, self.readings = Header(), RatePanel(), ReadingsPanel()
         self.results, self.devices = ResultsTable(), DevicesTable()
         self.charts, self.findings = ChartStack(), FindingsPanel()
-        self.roofline = RooflineChart()
+        self.roofline, self.histogram = RooflineChart(), Histogram(_HISTOGRAM_STEPS)
         self._wants_roofline = True
         self._arrangement: object = None
 
@@ -73,7 +75,7 @@ class DashboardScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self.header
         with Horizontal(id="body"):
-            yield Vertical(self.rate, self.results, self.devices, self.readings, id="side")
+            yield Vertical(self.rate, self.results, self.devices, self.histogram, self.readings, id="side")
             yield self.charts
             yield self.roofline
         yield self.findings
@@ -99,6 +101,8 @@ class DashboardScreen(Screen[None]):
             for panel in (self.rate, self.readings, self.charts, self.roofline):
                 if panel.display:
                     panel.draw(view)
+            if self.histogram.display:
+                self.histogram.draw(view.result())
             for table in (self.results, self.devices):
                 if table.display:
                     table.draw_view(view)

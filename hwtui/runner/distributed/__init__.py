@@ -1,0 +1,1 @@
+"""Jobs over several devices and machines, on torch.distributed."""

@@ -1,0 +1,50 @@
+"""Finds the rank that caused a job's failure, among the many that fail along with it."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from hwtui.session.record import Status
+
+# What a healthy rank raises when a peer has gone.
+_PEER_ERROR = re.compile(
+    r"by peer|connection|broken pipe|DistNetworkError|DistStoreError|remote process|recv", re.I
+)
+
+# "finished" is by the rank's own word; the others are by the supervisor's.
+Manner = Literal["finished", "died", "hung", "aborted"]
+
+
+class Outcome(Struct, kw_only=True):
+    rank: int
+    where: str
+    manner: Manner
+    status: Status
+    reason: str | None = None
+    log: str = ""
+    # Whether its process was still running Python, and how many collectives and steps it had begun.
+    responsive: bool = True
+    progress: int = 0
+
+    def named(self) -> str:
+        return f"rank {self.rank} ({self.where})"
+
+
+def blame(outcomes: list[Outcome]) -> tuple[Status, str | None, str]:
+    """The job's status, its reason, and the log that shows it."""
+    troubled = [outcome for outcome in outcomes if outcome.status != "ok"]
+    if not troubled:
+        return "ok", None, outcomes[0].log
+    if stopped := next((o for o in troubled if o.status in ("skipped", "interrupted")), None):
+        return stopped.status, stopped.reason, stopped.log
+    own_faults = [o for o in troubled if o.manner == "died"] + [
+        o for o in troubled if o.manner == "finished" and not _PEER_ERROR.search(o.reason or "")
+    ]
+    hung = next((o for o in troubled if o.manner == "hung"), None)
+    if own_faults or hung is None:
+        first = (own_faults or [o for o in troubled if o.manner == "finished"] or troubled)[0]
+        return "failed", f"{first.named()}: {first.reason}", first.log
+    least = min((o.responsive, o.progress) for o in troubled)
+    behind = [o for o in troubled if (o.responsive, o.progress) == least]
+    return "failed", f"{', '.join(o.named() for o in behind)}: {hung.reason}", behind[0].log
