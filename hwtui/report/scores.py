@@ -2,6 +2,7 @@
 
 from hwtui.report.parts import Section
 from hwtui.session.record import Result, Session
+from hwtui.session.scores import MilabenchScore
 
 
 def sections(session: Session) -> list[Section]:
@@ -15,4 +16,12 @@ def remarks(result: Result) -> list[str]:
 
 def headlines(session: Session) -> list[str]:
     """A short line for each score so far, for the dashboard."""
+    return []
+
+
+def weight_covered(scored: float, total: float) -> str:
+    return f"{scored:g} of {total:g}" + (f" ({100 * scored / total:.0f}%)" if total else "")
+
+
+def milabench_caveats(scored: MilabenchScore) -> list[str]:
     return []
