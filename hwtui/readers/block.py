@@ -57,7 +57,7 @@ class Block(NamedTuple):
         return len(self.starts)
 
     def column(self, position: int) -> Cells:
-        return Cells(self.data, self.starts[:, position].copy(), self.ends[:, position])
+        return Cells(self.data, self.starts[:, position].copy(), self.ends[:, position].copy())
 
     def cell(self, row: int, position: int) -> str:
         return self.data[self.starts[row, position] : self.ends[row, position]].decode(errors="replace")

@@ -195,7 +195,8 @@ def _refuse_report(lines: list[str], name: str) -> None:
     ):
         raise InputError(
             f"{name} is nvidia-smi's report, not a table of readings: record one with nvidia-smi "
-            "--format=csv -l 1 --query-gpu=timestamp,index,utilization.gpu,clocks.sm,power.draw,temperature.gpu"
+            "--format=csv -l 1 "
+            "--query-gpu=timestamp,index,utilization.gpu,clocks.sm,power.draw,temperature.gpu"
         )
 
 

@@ -28,6 +28,7 @@ _RANGE_OF = {
 _HIGHEST_GHZ = 20
 _SIXTEEN_ONES = 65_535
 _MOST_MASKS = 4_096
+_ENOUGH_FOR_A_MEDIAN = 10_000
 
 
 def normalise(table: Table) -> None:
@@ -61,7 +62,7 @@ def _settle_unit(column: Column, table: Table) -> None:
     known = values[(values > 0) & (values != _SIXTEEN_ONES) & (values != 2**32 - 1)]
     if not len(known):
         return
-    typical = np.median(known)
+    typical = np.median(known[:: len(known) // _ENOUGH_FOR_A_MEDIAN + 1])
     unit = next((unit for bound, unit in units.BY_MAGNITUDE.get(quantity, []) if typical > bound), None)
     if quantity == "time":
         unit = "us"  # nvidia-smi's counters

@@ -6,6 +6,7 @@ import gzip
 import stat
 import tempfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -16,6 +17,8 @@ MIB = 2**20
 # Large enough to spread the cost of each numpy call, and small enough to stay in the processor's cache.
 _BLOCK_BYTES = 2 * MIB
 _ENOUGH_TO_PROJECT = 32 * MIB
+# Up to this size, what was unpacked to be measured is kept, rather than unpacked again to be read.
+_MOST_KEPT = 256 * MIB
 _LARGEST_PIPE = 1024 * MIB
 _GZIP = b"\x1f\x8b"
 _BYTE_ORDER_MARKS = {
@@ -36,12 +39,13 @@ _OTHER_FORMATS = {
 
 
 class TextFile:
-    """Can be read from its start more than once. Nothing is held in memory but the block in hand."""
+    """Can be read from its start more than once."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self.name = name
         self.gzip_is_cut = False
         self._file = file
+        self._unpacked: deque[bytes] = deque()
         self._gzipped = file.read(2) == _GZIP
         start = next(self._chunks(), b"")
         self._encoding = _encoding(start, name)
@@ -51,8 +55,13 @@ class TextFile:
         """Measures before anything is parsed, since a small gzip file can hold any amount."""
         stored = self._file.seek(0, 2)
         unpacked = lines = 0
+        kept: deque[bytes] = deque()
         for chunk in self._chunks():
             unpacked += len(chunk)
+            if self._gzipped and unpacked <= _MOST_KEPT:
+                kept.append(chunk)
+            else:
+                kept.clear()
             size = unpacked if self._gzipped else stored
             if self._gzipped and unpacked > _ENOUGH_TO_PROJECT:
                 # Half of what the ratio so far promises, as the rest may compress less well.
@@ -65,6 +74,7 @@ class TextFile:
                     self._refuse(f"{most_lines:,} lines")
             elif not self._gzipped:
                 return
+        self._unpacked = kept
 
     def _refuse(self, limit: str) -> None:
         raise InputError(
@@ -101,6 +111,10 @@ class TextFile:
             yield text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     def _chunks(self) -> Iterator[bytes]:
+        if self._unpacked:
+            while self._unpacked:
+                yield self._unpacked.popleft()
+            return
         self._file.seek(0)
         if not self._gzipped:
             yield from iter(lambda: self._file.read(_BLOCK_BYTES), b"")
