@@ -163,9 +163,8 @@ def _stuck(now: Conditions, top: Floats) -> Mask:
 
 def _locked(now: Conditions, flat: Mask, top: Floats) -> Mask:
     """Only the driver's flags, or power well under a known limit, rule out the power cap."""
-    flags_logged = now.flags == now.flags
     under_cap = now.power <= _WELL_UNDER_CAP_SHARE * now.rows["power_limit_w"]
-    reaches_top = flags_logged & ((now.device.limits.clock_mhz or math.inf) < _UNREACHED_TOP_MHZ)
+    reaches_top = now.flags_logged & ((now.device.limits.clock_mhz or math.inf) < _UNREACHED_TOP_MHZ)
     low = now.clock <= top * np.where(reaches_top, _LOCKED_SHARE, _LOCKED_SHARE_BOOSTING)
-    locked: Mask = flat & low & (now.clock > 0) & (flags_logged | under_cap)
+    locked: Mask = flat & low & (now.clock > 0) & (now.flags_logged | under_cap)
     return locked

@@ -38,7 +38,8 @@ class Conditions:
     rows: Rows
     # The CPU threads of hwtui's own workload while it runs on this device (at least 1), else 0.
     threads: Floats
-    flags: Floats
+    flags_logged: Mask
+    # Every cause that any of the rows carries.
     flags_seen: int
     busy: Mask
     saturated: Mask
@@ -114,7 +115,7 @@ class ConditionReader:
             device=device,
             rows=rows,
             threads=threads,
-            flags=rows["throttle"],
+            flags_logged=rows["throttle"] >= 0,
             flags_seen=flags_seen,
             busy=busy,
             saturated=saturated,

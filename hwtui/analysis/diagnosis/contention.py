@@ -63,8 +63,8 @@ class Contention:
         throttled = ~resting & ~fits & (quota >= _QUOTA_PCT)
         self._cpu["quota_throttled_pct"].add(rows, throttled, against=~resting, loss=rows.missing)
         spare = np.fmax((machine.usable_cores or math.inf) - now.threads, 0)
-        taken = rows.smoothed("other_load_cores") - spare
-        crowded = working & (now.steady_util >= _FULL_CPU_PCT)
+        taken = rows["other_load_cores"] - spare
+        crowded = working & (rows["util_pct"] >= _FULL_CPU_PCT)
         crowded &= taken >= np.fmax(_TAKEN_CORES, _TAKEN_SHARE * now.threads)
         self._cpu["other_load_cores"].add(
             rows, crowded, against=working, loss=np.fmin(100 * taken / now.threads, 99)
@@ -103,7 +103,7 @@ def contention_in_steps(watch: StepWatch) -> Finding | None:
     shared, alone = watch.shared_ms, watch.alone_ms
     slower = max(_SHARED_SLOWER, 1 + 3 * watch.usual.jitter)
     if watch.contended:
-        span, loss_pct = watch.contended.span(watch.pace_ms.last_s), watch.contended.pct
+        span, loss_pct = watch.contended.span(watch.pace_ms.last_s, watch.result.ended_s), watch.contended.pct
     elif (
         min(shared.laps, alone.laps) >= _LEAST_LAPS
         and shared.last_s < alone.last_s

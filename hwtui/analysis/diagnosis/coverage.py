@@ -37,14 +37,14 @@ WANTED = frozenset(
 TELLING = frozenset({"temp_c", "clock_mhz"} | _THROTTLE_SIGNS)
 
 
-def gaps(device: Device, read: set[str]) -> list[str]:
-    """Sentences that lack only the device's name in front."""
+def gaps(device: Device, read: set[str], reasons: dict[str, str]) -> list[str]:
+    """Sentences that lack only the device's name in front. `reasons` say why a channel was not read."""
     if not read:
         return ["no sensor was read, so its hardware was not checked."]
     needs = [need for need in (_CPU_NEEDS if device.is_cpu else _GPU_NEEDS) if read.isdisjoint(need.channels)]
     by_reason: dict[str, list[_Need]] = {}
     for need in needs:
-        by_reason.setdefault(device.missing.get(need.channels[0], ""), []).append(need)
+        by_reason.setdefault(reasons.get(need.channels[0], ""), []).append(need)
     sentences = []
     if read.isdisjoint(_THROTTLE_SIGNS) and not {"temp_c", "clock_mhz"} <= read:
         sentences.append(

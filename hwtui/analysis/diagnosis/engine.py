@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec import structs
@@ -18,8 +18,12 @@ from hwtui.session.record import Device, Finding, Result, Session
 
 # Keeps the arrays of a long log within the processor's cache.
 _BATCH_ROWS = 20_000
+# A short batch costs the same whatever its length, so a large machine is judged every other second.
+_FEW_DEVICES = 3
+_LEAST_BATCH_S = 1.5
 # A device's readings may arrive this long after the end of a result that they belong to.
 _LATE_S = AFTERGLOW_S + 3.0
+_AGAIN = " It happened again later."
 
 
 class Engine:
@@ -34,11 +38,14 @@ class Engine:
         self._speed_outliers, self._clock_outliers = SpeedOutliers(), ClockOutliers()
         self._worked: set[str] = set()
         self._lost: set[str | None] = set()
+        self._until_s = -math.inf
         self._finished = False
         self._findings: list[Finding] | None = None
 
     def advance(self, until_s: float) -> None:
-        self._finished, self._findings = math.isinf(until_s), None
+        if len(self._session.sensors) > _FEW_DEVICES and until_s < self._until_s + _LEAST_BATCH_S:
+            return
+        self._until_s, self._finished, self._findings = until_s, math.isinf(until_s), None
         for device in self._session.devices:
             self._watch(device.id).device = device
         self._read_incidents()
@@ -116,7 +123,7 @@ class Engine:
                 _merge(found, device.findings(finished=self._finished))
                 lost = device.memory.fell_off_the_bus(device_id)
                 if lost and device_id not in self._lost:
-                    _merge(found, iter([lost]))
+                    _merge(found, [lost])
             _merge(found, self._speed_outliers.findings())
             _merge(found, self._clock_outliers.findings())
             self._findings = sorted(
@@ -131,9 +138,11 @@ class Engine:
 
     def _gaps(self, watch: DeviceWatch) -> list[str]:
         device = watch.device
-        if watch.channels and not watch.saw_load and device.id not in self._worked:
+        if watch.channels and not self._was_loaded(watch):
             return ["never seen under load, so its speed and cooling were not checked."]
-        gaps = coverage.gaps(device, watch.channels)
+        # An imported log lacks every reading for the same plain reason.
+        reasons = {} if self._session.origin == "import" else device.missing
+        gaps = coverage.gaps(device, watch.channels, reasons)
         if watch.contention.shared and not any(
             finding.kind == "contention" and finding.device == device.id for finding in self.findings()
         ):
@@ -150,7 +159,10 @@ class Engine:
         return [self._watch(device.id) for device in session.devices if device.id in ids]
 
     def saw_load(self) -> bool:
-        return any(watch.saw_load and watch.channels & coverage.TELLING for watch in self._judged())
+        return any(self._was_loaded(watch) and watch.channels & coverage.TELLING for watch in self._judged())
+
+    def _was_loaded(self, watch: DeviceWatch) -> bool:
+        return watch.saw_load or watch.device.id in self._worked
 
 
 def _step_findings(watch: StepWatch) -> Iterator[Finding]:
@@ -158,7 +170,7 @@ def _step_findings(watch: StepWatch) -> Iterator[Finding]:
     return filter(None, (contention_in_steps(watch), host_bound, slowdown_in_steps(watch)))
 
 
-def _merge(found: dict[tuple[object, ...], Finding], more: Iterator[Finding]) -> None:
+def _merge(found: dict[tuple[object, ...], Finding], more: Iterable[Finding]) -> None:
     """One finding for each kind, device and workload: the first in words, lasting as long as any of them."""
     for finding in more:
         key = (finding.kind, finding.device, finding.workload)
@@ -167,4 +179,6 @@ def _merge(found: dict[tuple[object, ...], Finding], more: Iterator[Finding]) ->
             continue
         first, later = sorted((found[key], finding), key=lambda f: (f.onset_s or 0, f.message))
         end_s = None if first.end_s is None or later.end_s is None else max(first.end_s, later.end_s)
-        found[key] = structs.replace(first, end_s=end_s)
+        again = first.end_s is not None and (later.onset_s or 0) > first.end_s
+        message = first.message.removesuffix(_AGAIN) + _AGAIN if again else first.message
+        found[key] = structs.replace(first, end_s=end_s, message=message)

@@ -11,8 +11,8 @@ from hwtui.analysis.diagnosis.rows import Peak, mean_between
 from hwtui.session.record import Device, Finding, SensorLog
 from hwtui.session.wording import clock_time
 
-# A pause this short does not let a cooler cool.
-_PAUSE_S = 3.0
+# A pause this short, as between two workloads, does not let a cooler cool.
+_PAUSE_S = 6.0
 # The chip jumps by tens of degrees in the first seconds, whatever its cooler does later.
 _JUMP_S = 5.0
 _SHORTEST_LOAD_S = 6.0
@@ -28,6 +28,8 @@ _LEVEL_POWER_SHARE = 1.1
 # Rises that shrink less than this are a straight line, which is followed no further than a default soak.
 _STRAIGHT_RATIO = 0.9
 _HORIZON_S = 600.0
+# Over a few seconds, rounding to whole degrees alone can shrink a rise this much.
+_SHORT_STRAIGHT_RATIO = 0.6
 _WELL_BELOW_C = 10
 
 
@@ -68,7 +70,7 @@ def climbing(log: SensorLog, start_s: float, end_s: float, interval_s: float) ->
     if not earlier_rise >= _LEAST_RISE_C or last_power > _LEVEL_POWER_SHARE * first_power:
         return None
     ratio = (last - middle) / earlier_rise
-    if ratio >= _STRAIGHT_RATIO:
+    if ratio >= (_STRAIGHT_RATIO if length_s >= _TRUSTED_LOAD_S else _SHORT_STRAIGHT_RATIO):
         return Trend(last + (last - middle) / 2, (last - middle) / third_s, math.inf)
     time_constant_s = -third_s / math.log(ratio)
     final = last + (last - middle) * ratio / (1 - ratio)

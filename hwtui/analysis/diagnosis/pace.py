@@ -121,6 +121,7 @@ class Loss:
         """The share of the speed that was lost in those laps."""
         return 100 * (1 - self._usual_s / self.seconds) if self.seconds else math.nan
 
-    def span(self, now_s: float) -> tuple[float, float | None]:
-        """The onset, and the end unless the lap that ended at `now_s` or shortly before was slow."""
-        return self.onset_s or 0, self.last_s if now_s - self.last_s > max(self._gap_s, 2 * _LAP_S) else None
+    def span(self, now_s: float, ended_s: float | None) -> tuple[float, float | None]:
+        """The onset and the end, given when the latest lap and the result ended."""
+        over = now_s - self.last_s > max(self._gap_s, 2 * _LAP_S)
+        return self.onset_s or 0, self.last_s if over else ended_s

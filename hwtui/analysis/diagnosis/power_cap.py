@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from hwtui.analysis.diagnosis.conditions import Conditions
 from hwtui.analysis.diagnosis.episodes import Episodes
 from hwtui.analysis.diagnosis.phrases import amount, report
@@ -9,8 +11,8 @@ from hwtui.analysis.diagnosis.rows import Mask
 from hwtui.session.record import Device, Finding
 
 # With neither limit nor flags logged, a cap shows as power flat at its peak while the clock gives way.
-_FLAT_POWER_SHARE = 0.97
-_YIELDED_CLOCK_SHARE = 0.95
+_FLAT_POWER_SHARE = 0.93
+_YIELDED_CLOCK_SHARE = 0.9
 # GeForce cards never come nearer to their stated top clock than about this, even when nothing holds them.
 _REACHABLE_CLOCK_SHARE = 0.85
 
@@ -28,7 +30,7 @@ class PowerCap:
         if now.device.is_cpu:
             return rows.nowhere
         self._peak_clock = float(now.peak_clock[-1])
-        inferred = now.busy & (limit != limit) & (now.flags != now.flags)
+        inferred = now.busy & np.isnan(limit) & ~now.flags_logged
         if inferred.any():
             inferred &= now.steady_power >= _FLAT_POWER_SHARE * now.peak_power
             inferred &= now.steady_clock <= _YIELDED_CLOCK_SHARE * now.peak_clock

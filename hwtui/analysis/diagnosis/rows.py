@@ -6,6 +6,7 @@ is false: `a >= b` is "known to be so", and `~(a < b)` is "not known to be other
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ class Rows:
     def __init__(self, log: SensorLog, start: int, stop: int) -> None:
         self._columns, self._start, self._stop = log.columns, start, stop
         self._lead = start - min(bisect_left(log.t_s, log.t_s[start] - SMOOTHING_S), max(start - 1, 0))
-        self._times: Floats = np.array(log.t_s[start - self._lead : stop], dtype=np.float64)
+        self._times: Floats = _array(log.t_s[start - self._lead : stop])
         self.t: Floats = self._times[self._lead :]
         before = self._times[self._lead - 1 : -1] if self._lead else np.append(self.t[0], self.t[:-1])
         self.dt: Floats = np.minimum(self.t - before, LONGEST_INTERVAL_S)
@@ -42,7 +43,7 @@ class Rows:
         if column is None:
             return self.missing
         if channel not in self._arrays:
-            self._arrays[channel] = np.array(column[self._start : self._stop], dtype=np.float64)
+            self._arrays[channel] = _array(column[self._start : self._stop])
         return self._arrays[channel]
 
     def distinct(self, channel: str) -> set[float]:
@@ -50,20 +51,43 @@ class Rows:
         column = self._columns.get(channel)
         if column is None:
             return set()
-        return {value for value in set(column[self._start : self._stop]) if value is not None}
+        part = column[self._start : self._stop]
+        return {value for value in (part[:1] if _constant(part) else set(part)) if value is not None}
+
+    def only(self, channel: str, value: float) -> bool:
+        """Whether every row reads `value`, or none has a reading."""
+        column = self._columns.get(channel)
+        if column is None:
+            return True
+        return column[self._start] in (value, None) and _constant(column[self._start : self._stop])
 
     def smoothed(self, channel: str) -> Floats:
         """Each row's mean over the last `SMOOTHING_S`."""
         column = self._columns.get(channel)
         if column is None:
             return self.missing
-        values = np.array([None, *column[self._start - self._lead : self._stop]], dtype=np.float64)
+        part = column[self._start - self._lead : self._stop]
+        if _constant(part):
+            return self[channel]
+        values = _array([None, *part])
+        self._arrays.setdefault(channel, values[self._lead + 1 :])
         known = values == values
         sums, counts = np.where(known, values, 0).cumsum(), known.cumsum()
         ends, starts = slice(self._lead + 1, None), self._window_starts
         # Rounded, so that a mean that lies on a threshold falls on the same side however rows are batched.
         means: Floats = ((sums[ends] - sums[starts]) / (counts[ends] - counts[starts])).round(4)
         return means
+
+
+def _constant(readings: Sequence[float | None]) -> bool:
+    """Most channels stand still, and finding that out is much quicker than converting them."""
+    return readings[0] == readings[-1] and readings.count(readings[0]) == len(readings)
+
+
+def _array(readings: Sequence[float | None]) -> Floats:
+    if _constant(readings):
+        return np.array(readings[:1], dtype=np.float64).repeat(len(readings))
+    return np.fromiter(readings, np.float64, len(readings))
 
 
 class Peak:
@@ -101,10 +125,11 @@ class Counter:
     def rises(self, rows: Rows) -> Floats | None:
         """Each row's rise, or None if the counter stood still. A reset is no rise."""
         before = self._latest.value
-        if rows.distinct(self._channel) <= {before}:
+        if rows.only(self._channel, before):
             return None
         values = rows[self._channel]
-        rises: Floats = np.fmax(np.diff(self._latest.follow(values, values == values), prepend=before), 0)
+        held = self._latest.follow(values, values == values)
+        rises: Floats = np.fmax(held - np.concatenate(([before], held[:-1])), 0)
         return rises
 
 
@@ -113,5 +138,5 @@ def mean_between(log: SensorLog | None, channel: str, start_s: float, end_s: flo
     if log is None or channel not in log.columns:
         return math.nan
     part = log.columns[channel][bisect_left(log.t_s, start_s) : bisect_left(log.t_s, end_s)]
-    readings = [value for value in part if value is not None]
-    return sum(readings) / len(readings) if readings else math.nan
+    count = len(part) - part.count(None)
+    return sum(filter(None, part)) / count if count else math.nan

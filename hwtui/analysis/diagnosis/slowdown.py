@@ -16,7 +16,7 @@ def slowdown_in_steps(watch: StepWatch) -> Finding | None:
         "slowdown",
         "warn",
         result.device,
-        loss.span(watch.pace_ms.last_s),
+        loss.span(watch.pace_ms.last_s, watch.result.ended_s),
         "{is} " + f"{loss.pct:.0f}% slower on {result.workload}",
         amount("its clock fell by {}%", clock_fall_pct) if clock_fall_pct >= _NOTABLE_CLOCK_FALL_PCT else "",
         "no sensor says why",

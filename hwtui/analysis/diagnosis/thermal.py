@@ -95,7 +95,7 @@ class Thermal:
         if unpowered.any():
             best = self._best_clock.follow(np.where(unpowered, now.steady_clock, np.nan))
             at_best |= unpowered & (now.steady_clock >= best)
-        free = loaded & (at_best | ~now.hot)
+        free = loaded & (at_best & ~_deep(now) | ~now.hot) if now.hot.any() else loaded
         return self._usual_clock.follow(now.steady_clock, free), self._usual_power.follow(
             now.steady_power, free
         )
@@ -156,11 +156,14 @@ def _fallen(now: Conditions, pinned: Mask, usual_clock: Floats, usual_power: Flo
         return alone & ~(now.steady_power > _FALLEN_POWER_SHARE * usual_power), now.rows.nowhere
     power = np.fmax(now.power, now.steady_power)
     both = (share <= _FALLEN_CLOCK_SHARE) & (power <= _FALLEN_POWER_SHARE * usual_power)
-    deep = (now.clock <= _DEEP_CLOCK_SHARE * (now.device.limits.clock_mhz or math.nan)) & (
-        power <= _DEEP_POWER_SHARE * now.rows["power_limit_w"]
-    )
     unbroken = ~(now.steady_util < _UNBROKEN_UTIL_PCT) & ~now.at_cap
-    return pinned & unbroken & (both | deep), alone & unbroken & np.isnan(now.power)
+    return pinned & unbroken & (both | _deep(now)), alone & unbroken & np.isnan(now.power)
+
+
+def _deep(now: Conditions) -> Mask:
+    low = now.clock <= _DEEP_CLOCK_SHARE * (now.device.limits.clock_mhz or math.nan)
+    deep: Mask = low & (np.fmax(now.power, now.steady_power) <= _DEEP_POWER_SHARE * now.rows["power_limit_w"])
+    return deep
 
 
 def _costly(now: Conditions, usual_clock: Floats) -> Mask:

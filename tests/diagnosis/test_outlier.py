@@ -1,0 +1,73 @@
+"""`outlier`, on made-up machines: no public log has one GPU far behind its like."""
+
+import pytest
+
+from tests.diagnosis.made_up import AT_CAP, gpu, kinds, only, with_steps
+
+
+def machine(steps_ms, seconds=40, names=None, util_pct=100, **fields):
+    session = None
+    for index, step_ms in enumerate(steps_ms):
+        session = gpu(session, seconds=seconds, name=names[index] if names else "X1", util_pct=util_pct)
+        with_steps(session, step_ms, **fields)
+    return session
+
+
+def watched(clocks, last=None, **common):
+    session = None
+    for index, clock in enumerate(clocks):
+        own = last if last and index == len(clocks) - 1 else {}
+        session = gpu(session, **AT_CAP | {"clock_mhz": clock, "mem_used_mib": 30000} | common | own)
+    return session
+
+
+def test_the_slow_one_of_four_fails():
+    finding = only(machine([100, 101, 125, 99]), "outlier")
+    assert (finding.device, finding.severity, finding.cost_pct) == ("cuda:2", "fail", 20)
+    assert "slower than the 3 like it" in finding.message
+
+
+def test_a_short_or_mild_lag_warns():
+    assert kinds(machine([100, 125], seconds=8)) == {"outlier": "warn"}
+    assert kinds(machine([100, 110])) == {"outlier": "warn"}
+
+
+def test_steps_of_different_sizes_are_compared_by_their_work():
+    session = machine([100, 200], work_per_step=1)
+    session.results[1].work_per_step = 2
+    assert kinds(session) == {}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"steps_ms": [100, 103, 106, 98]},
+        {"steps_ms": [100, 150], "names": ["X1", "Y2"]},
+        {"steps_ms": [100, 130], "launch_bound": True},
+        {"steps_ms": [100, 130], "util_pct": 75},
+    ],
+    ids=["few-percent", "different-models", "launch-bound", "paced-by-the-host"],
+)
+def test_no_outlier_in_the_results(arguments):
+    assert kinds(machine(**arguments)) == {}
+
+
+@pytest.mark.parametrize("name", ["X1", None])
+def test_a_low_clock_under_the_same_load(name):
+    finding = only(watched([1500, 1520, 1490, 1125], name=name), "outlier")
+    assert (finding.device, finding.severity, finding.cost_pct) == ("cuda:3", "fail", 25)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"clocks": [1027, 1000, 980, 909]},
+        {"clocks": [1900, 1900, 1400], "last": {"name": "Y2"}},
+        {"clocks": [2700, 1900], "name": None, "limits": {}},
+        {"clocks": [1900, 1900, 1400], "last": {"mem_used_mib": 5000}},
+        {"clocks": [1980, 1980, 1400], "power_w": 250, "last": {"power_w": 398}},
+    ],
+    ids=["healthy-spread", "different-models", "maybe-different-models", "another-job", "heavier-job"],
+)
+def test_no_outlier_in_the_clocks(arguments):
+    assert "outlier" not in kinds(watched(**arguments))

@@ -1,0 +1,40 @@
+"""The public logs and the project's own recordings, against their labels."""
+
+import pytest
+
+from benchmarks.diagnosis_accuracy import HEALTHY_LABELS, ONSET_WITHIN_S, alarms_when_mutilated, load_cases
+from tests.diagnosis.made_up import diagnosed, live_findings
+
+
+@pytest.fixture(scope="module")
+def cases(shared_data):
+    return load_cases(shared_data)
+
+
+def test_every_fault_is_found_on_time(cases):
+    faults = [case for case in cases if case.label not in HEALTHY_LABELS]
+    assert len(faults) >= 14
+    assert [case.name for case in faults if case.found is None] == []
+    timed = [case for case in faults if case.onset_s is not None]
+    assert [case.name for case in timed if case.onset_error_s > ONSET_WITHIN_S] == []
+    assert [case.name for case in timed if case.found.severity == "info"] == []
+
+
+def test_nothing_healthy_is_called_faulty(cases):
+    assert [(case.name, case.false_alarms) for case in cases if case.false_alarms] == []
+
+
+def test_nor_when_cut_decimated_or_short_of_columns(cases):
+    assert [(name, found) for name, found in alarms_when_mutilated(cases, rounds=8) if found] == []
+
+
+def test_only_the_idle_logs_show_no_load(cases):
+    sessions = {case.name: case.session for case in cases}
+    unloaded = {name for name, session in sessions.items() if not diagnosed(session).saw_load()}
+    assert unloaded == {case.name for case in cases if case.label == "idle"}
+
+
+def test_the_faults_read_the_same_live(cases):
+    for case in cases:
+        if case.onset_s is not None:
+            assert live_findings(case.session, every_s=2.3) == diagnosed(case.session).findings(), case.name
