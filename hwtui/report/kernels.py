@@ -1,18 +1,95 @@
-"""Report sections on kernels."""
+"""Report sections on kernels: the sweeps, models against the matmul peak, and checks for wrong results."""
 
-from hwtui.report.parts import Section
+from hwtui.report import kernel_rows, operators, phrases, roofline
+from hwtui.report.parts import Line, Section, Table
 from hwtui.session.record import Result, Session
+from hwtui.session.roofline import sweep_family
+from hwtui.session.wording import counted, figure
+
+_MOST_NAMED = 9
 
 
 def sections(session: Session) -> list[Section]:
-    return []
+    return [
+        *roofline.sections(session),
+        *operators.sections(session),
+        _against_matmul(session),
+        _output_checks(session),
+    ]
 
 
 def remarks(result: Result) -> list[str]:
     """Short phrases for one result, for the dashboard."""
-    return []
+    if sweep_family(result.workload) is None:
+        return _model_remarks(result)
+    said = []
+    if (placed := result.roofline) and placed.limited_by:
+        said.append(f"{kernel_rows.share(placed.roof_pct)}% of the {placed.limited_by} peak")
+    elif not placed and result.mean_ms is not None:
+        least, mean = (kernel_rows.call_us(result, ms) for ms in (result.min_ms, result.mean_ms))
+        said.append(f"a call: min {least}, mean {mean} µs")
+    if placed and placed.gbps is not None:
+        other = (placed.gflops, "GFLOP/s") if result.unit == "GB/s" else (placed.gbps, "GB/s")
+        said.append(f"{figure(other[0], 3)} {other[1]}")
+    return said + ["fits in cache"] * bool(result.fits_cache)
 
 
 def tabulates(result: Result) -> bool:
     """Whether a section here shows the result, so that the general table leaves it out."""
-    return False
+    return sweep_family(result.workload) is not None
+
+
+def _model_remarks(result: Result) -> list[str]:
+    if (placed := result.roofline) is None:
+        return []
+    rate = [f"{figure(placed.gflops / 1e3, 3)} TFLOP/s"] if result.unit != "TFLOP/s" else []
+    if placed.compute_pct is None:
+        return rate
+    return [*rate, f"{kernel_rows.share(placed.compute_pct)}% of the {placed.peak} peak"]
+
+
+def _against_matmul(session: Session) -> Section:
+    placed = [
+        (result, result.roofline) for result in session.results if result.roofline and not tabulates(result)
+    ]
+    several = len({result.device for result, _ in placed}) > 1
+    headers = ["workload", *["device"] * several, "TFLOP/s", "peak", "TFLOP/s", "share %"]
+    rows = [
+        [
+            phrases.result_label(result),
+            *[result.device] * several,
+            figure(place.gflops / 1e3, 3),
+            place.peak + (f", {result.ranks} ranks" if result.ranks > 1 else ""),
+            figure(place.peak_gflops and place.peak_gflops / 1e3, 3),
+            kernel_rows.share(place.compute_pct),
+        ]
+        for result, place in placed
+    ]
+    lines = []
+    if missing := sorted({place.peak for _, place in placed if place.peak_gflops is None}):
+        lines.append(Line("", f"For the share of the peak, add {' '.join(missing)} to the run.", "quiet"))
+    if any(place.compute_pct is not None for _, place in placed):
+        advice = "A low share beside a healthy peak points at the software or the host, not the device."
+        lines.append(Line("", advice, "quiet"))
+    return Section("Against the matmul peak", Table(headers, rows, (0, 1, 3) if several else (0, 2)), lines)
+
+
+def _output_checks(session: Session) -> Section:
+    section = Section("Checks for wrong results")
+    if session.origin not in ("run", "soak") or not any(result.steps for result in session.results):
+        return section
+    unchecked = []
+    for device in dict.fromkeys(result.device for result in session.results if result.steps):
+        checked = [result for result in session.results if result.device == device and result.checks]
+        if not checked:
+            unchecked.append(device)
+            continue
+        names = kernel_rows.named([result.workload for result in checked], _MOST_NAMED)
+        ran = f"{counted(sum(result.checks for result in checked), 'check')} ran in {names}"
+        wrong = [i for i in session.incidents if i.kind == "wrong-result" and i.device == device]
+        outcome = f"{len(wrong):,} found wrong values" if wrong else "none found a wrong value"
+        section.lines.append(Line(device, f"{ran}; {outcome}.", "fail" if wrong else "pass"))
+    if unchecked:
+        text = "no check ran, which is not a pass. The suite peak and `hwtui soak` check their outputs."
+        section.lines.append(Line(", ".join(unchecked), text, "unknown"))
+    return section

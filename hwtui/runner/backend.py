@@ -1,7 +1,10 @@
 """All that differs between the CPU and CUDA. ROCm is CUDA here, as it is in torch."""
 
 import contextlib
+import ctypes
+import functools
 import os
+import platform
 import re
 import time
 import warnings
@@ -17,6 +20,8 @@ from hwtui.workloads.spec import Step
 
 _MIB = 2**20
 _DEFAULT_CACHE_BYTES = 32 * _MIB
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 # Any one of these flags in /proc/cpuinfo means hardware for that precision.
 _CPU_FLAGS = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"avx512_fp16", "amx_fp16", "asimdhp"}}
@@ -32,6 +37,7 @@ _AMD_TARGETS = {
 class CpuBackend:
     # How many steps are queued ahead of the one whose time is being read.
     queue_depth = 0
+    has_graphs = False
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -59,13 +65,7 @@ class CpuBackend:
         return available_memory_bytes()
 
     def cache_bytes(self) -> int:
-        """All last-level caches together: a server has one for each socket or core complex."""
-        sizes = {
-            _read(cache / "shared_cpu_list"): int(size[1]) * 1024
-            for cache in Path("/sys/devices/system/cpu").glob("cpu*/cache/index3")
-            if (size := re.match(r"(\d+)K", _read(cache / "size")))
-        }
-        return sum(sizes.values()) or _DEFAULT_CACHE_BYTES
+        return _cpu_cache_bytes()
 
     def peak_memory_mib(self) -> float | None:
         """How far the resident set grew beyond the interpreter and torch."""
@@ -76,16 +76,28 @@ class CpuBackend:
             else round(max(peak - self._resident_mib, 0), 1)
         )
 
-    def capture(self, step: Step) -> Step | None:
-        """`step` as one graph launch, where there is such a thing."""
+    def capture(self, call: Step, repeats: int) -> Step | None:
+        """`repeats` calls as one graph launch, if they can be captured."""
         return None
+
+    def keep_freed_memory(self) -> None:
+        """Makes this process reuse large blocks, as a GPU's allocator does.
+
+        glibc would map each one afresh, and a kernel's time would be mostly that of its output's page faults.
+        """
+        if glibc := _glibc():
+            glibc.mallopt(_M_MMAP_MAX, 0)
+            glibc.mallopt(_M_TRIM_THRESHOLD, -1)
 
     def release(self) -> None:
         """Gives memory back between the rows of a sweep."""
+        if glibc := _glibc():
+            glibc.malloc_trim(0)
 
 
 class CudaBackend(CpuBackend):
     queue_depth = 1
+    has_graphs = True
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -123,19 +135,45 @@ class CudaBackend(CpuBackend):
     def peak_memory_mib(self) -> float | None:
         return round(torch.cuda.max_memory_allocated(self.device) / _MIB, 1)
 
-    def capture(self, step: Step) -> Step | None:
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):  # libraries allocate and choose kernels on the first call
-            step()
-        torch.cuda.current_stream().wait_stream(side)
+    def capture(self, call: Step, repeats: int) -> Step | None:
+        main, side = torch.cuda.current_stream(), _side_stream(self.device)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            step()
+        side.wait_stream(main)
+        try:
+            # A capture that fails leaves its stream current, which only this outer block undoes.
+            with torch.cuda.stream(side):
+                call()  # libraries allocate and choose kernels on the first call
+                with torch.cuda.graph(graph, stream=side):
+                    for _ in range(repeats):
+                        call()
+        except RuntimeError:  # if the device is at fault, the plain calls will raise it again
+            _end_failed_capture(side)
+            return None
+        finally:
+            main.wait_stream(side)
         return graph.replay
 
+    def keep_freed_memory(self) -> None:
+        """torch's CUDA allocator already does."""
+
     def release(self) -> None:
-        torch.cuda.empty_cache()
+        with contextlib.suppress(RuntimeError):  # some versions refuse once a capture has failed
+            torch.cuda.empty_cache()
+
+
+@functools.cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all of a sweep's rows, since cuBLAS keeps a workspace for every stream that it has seen."""
+    return torch.cuda.Stream(device)
+
+
+def _end_failed_capture(stream: torch.cuda.Stream) -> None:
+    """torch's random generator refuses to work from a failed capture until another has ended well."""
+    with torch.cuda.stream(stream), contextlib.suppress(RuntimeError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that the graph is empty
+        graph = torch.cuda.CUDAGraph()
+        graph.capture_begin()
+        graph.capture_end()
 
 
 Backend = CpuBackend
@@ -189,6 +227,22 @@ def _describe(index: int) -> Device:
         units=card.multi_processor_count,
         memory_bus_bits=getattr(card, "memory_bus_width", None),
     )
+
+
+@functools.cache
+def _cpu_cache_bytes() -> int:
+    """All last-level caches together: a server has one for each socket or core complex."""
+    sizes = {
+        _read(cache / "shared_cpu_list"): int(size[1]) * 1024
+        for cache in Path("/sys/devices/system/cpu").glob("cpu*/cache/index3")
+        if (size := re.match(r"(\d+)K", _read(cache / "size")))
+    }
+    return sum(sizes.values()) or _DEFAULT_CACHE_BYTES
+
+
+@functools.cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def _read(path: Path) -> str:

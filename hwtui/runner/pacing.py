@@ -9,9 +9,14 @@ from hwtui.session.record import Settings
 # A GPU's power controller rings for seconds after the load arrives.
 GPU_BUDGET = Budget(min_warmup_s=2, max_warmup_s=4, min_measure_s=3, max_measure_s=6, step_ms=15)
 CPU_BUDGET = Budget(min_warmup_s=0.5, max_warmup_s=2.5, min_measure_s=2, max_measure_s=6, step_ms=15)
-SWEEP_BUDGET = Budget(min_warmup_s=0.01, max_warmup_s=0.04, min_measure_s=0.04, max_measure_s=0.08, step_ms=2)
+# A steady row ends at the minimum; only a noisy one uses more.
+SWEEP_BUDGET = Budget(
+    min_warmup_s=0.006, max_warmup_s=0.02, min_measure_s=0.024, max_measure_s=0.25, step_ms=2
+)
 
 MIN_WARMUP_STEPS = 5
+# Calibration has already run a sweep's row at least twice.
+_MIN_SWEEP_WARMUP_STEPS = 2
 _SETTLED_WITHIN_PCT = 2.0
 _TIGHT_INTERVAL_PCT = 0.5
 # Below this many steps the interval itself is too uncertain to stop on.
@@ -26,6 +31,7 @@ class Pacer:
     def __init__(self, settings: Settings, budget: Budget) -> None:
         self._settings = settings
         self._budget = budget
+        self._is_sweep = budget == SWEEP_BUDGET
         self._measured = StepStatistics()
         self._unsummarised: list[float] = []
         self._measured_s = 0.0
@@ -57,10 +63,10 @@ class Pacer:
         count = len(self._warmup_ms)
         if self._settings.warmup is not None:
             return count >= self._settings.warmup
+        if self._warmup_s >= self._budget.max_warmup_s:
+            return count >= (_MIN_SWEEP_WARMUP_STEPS if self._is_sweep else MIN_WARMUP_STEPS)
         if count < MIN_WARMUP_STEPS or self._warmup_s < self._budget.min_warmup_s:
             return False
-        if self._warmup_s >= self._budget.max_warmup_s:
-            return True
         return self._time_to_look(self._warmup_s) and _has_settled(self._warmup_ms)
 
     def _is_enough(self, ms: float) -> bool:
@@ -72,7 +78,9 @@ class Pacer:
             return self._measured_s >= _LONGEST_OVERRUN_S
         if self._measured_s >= self._budget.max_measure_s or self._count >= _MAX_AUTOMATIC_STEPS:
             return True
-        if self._measured_s < self._budget.min_measure_s or self._count < _MIN_STEPS_FOR_INTERVAL:
+        if self._measured_s < self._budget.min_measure_s:
+            return False
+        if self._count < _MIN_STEPS_FOR_INTERVAL and not self._is_sweep:
             return False
         return self._time_to_look(self._measured_s) and self._is_tight()
 
@@ -87,9 +95,11 @@ class Pacer:
         self._measured.add(self._unsummarised)
         self._unsummarised.clear()
         summary = self._measured.summary()
-        return (
-            summary is not None and summary.ci95_pct is not None and summary.ci95_pct <= _TIGHT_INTERVAL_PCT
-        )
+        if summary is None or summary.ci95_pct is None:
+            return False
+        if self._is_sweep:  # its shares are read to the nearest percent, so it stops once it is stable
+            return not summary.instability(self._settings.max_std, self._settings.max_sem)
+        return summary.ci95_pct <= _TIGHT_INTERVAL_PCT
 
 
 def _has_settled(warmup_ms: list[float]) -> bool:

@@ -3,23 +3,20 @@
 import dataclasses
 import gc
 import importlib
-import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import torch
 
 from hwtui.runner.backend import Backend, allow_tf32
 from hwtui.runner.protocol import Job
+from hwtui.runner.repetition import fill_step
 from hwtui.runner.stopwatch import time_once
 from hwtui.session.record import Prepared
 from hwtui.workloads.catalogue import lookup
-from hwtui.workloads.spec import Setup, Step, Task, TooLarge, Unsupported, Workload, is_out_of_memory
+from hwtui.workloads.spec import Setup, Task, TooLarge, Unsupported, Workload, is_out_of_memory
 
 _SEED = 0
-_MAX_CALLS = 100_000
-# Each call in a graph keeps its kernels' arguments, and capturing costs as much as running it eagerly.
-_MAX_GRAPH_CALLS = 200
 
 
 def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
@@ -32,13 +29,15 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         torch.set_num_threads(job.threads)
     if precision is not None or workload.sweep:  # a sweep's process has run other rows
         allow_tf32(None if precision is None else precision.startswith("tf32"))
+    if workload.sweep and job.settings.isolation == "process":
+        backend.keep_freed_memory()
     torch.backends.cudnn.benchmark = job.settings.autotune
     asked_batch = workload.batch_size and (job.settings.batch_size or workload.batch_size)
     setup = Setup(
         device=backend.device,
         precision=precision,
         emulated=lack is not None,
-        batch_size=asked_batch,
+        batch_size=None if _picks_own_batch(job, workload) else asked_batch,
         ranks=job.ranks,
         threads=torch.get_num_threads(),
         free_bytes=backend.free_bytes(),
@@ -58,7 +57,7 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
     else:
         task = build(setup)
     batch_size = task.batch_size or setup.batch_size
-    calls = _fill_step(task, backend, job.budget.step_ms)
+    calls = fill_step(task, backend, job.budget.step_ms)
     return task, Prepared(
         work_per_step=task.work * calls,
         flops_per_step=task.flops and task.flops * calls,
@@ -75,6 +74,11 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         threads=setup.threads if backend.device.type == "cpu" else job.threads,
         notes=notes + task.notes,
     )
+
+
+def _picks_own_batch(job: Job, workload: Workload) -> bool:
+    """In a sweep a row may shrink to keep to its time, unless the user named it or gave the batch."""
+    return workload.sweep and not job.by_name and job.settings.batch_size is None
 
 
 def _build(workload: Workload, setup: Setup) -> Task:
@@ -135,38 +139,3 @@ def _tried(task: Task, backend: Backend) -> Task:
     for _ in range(2):  # an optimizer allocates its state in the first step, so the second needs more
         time_once(backend, task.step)
     return task
-
-
-def _fill_step(task: Task, backend: Backend, step_ms: float) -> int:
-    """Makes the task's step a batch of calls that lasts about `step_ms`, and returns how many."""
-    call = task.step
-    if task.repeat == "never" or isinstance(call, Mapping):
-        return 1
-    time_once(backend, call)  # the first call pays for lazy set-up
-    calls = _calibrate(call, backend, step_ms)
-    if task.repeat == "graph" and calls > 1:
-        captured = min(calls, _MAX_GRAPH_CALLS)
-        if graph := backend.capture(_repeated(call, captured)):
-            replays = _calibrate(graph, backend, step_ms)
-            task.step = _repeated(graph, replays, keep_alive=call)
-            task.notes.append("replayed from a CUDA graph")
-            return captured * replays
-    task.step = _repeated(call, calls)
-    return calls
-
-
-def _calibrate(call: Step, backend: Backend, step_ms: float) -> int:
-    calls = 1
-    while (ms := time_once(backend, _repeated(call, calls))) < step_ms / 4 and calls < _MAX_CALLS:
-        calls *= 4
-    return max(1, min(round(calls * step_ms / ms), _MAX_CALLS))
-
-
-def _repeated(call: Step, calls: int, keep_alive: object = None) -> Step:
-    """A graph holds only the addresses of its tensors, so `keep_alive` must hold the tensors."""
-
-    def step(_: object = keep_alive) -> None:
-        for _ in itertools.repeat(None, calls):
-            call()
-
-    return step
