@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from hwtui import __version__
-from hwtui.cli import describe, measure, review
+from hwtui.cli import compare, describe, measure, review
 from hwtui.session.errors import InputError
 from hwtui.session.wording import printable
 
@@ -29,6 +29,7 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
     "info": describe.info,
     "report": review.report,
     "replay": review.replay,
+    "compare": compare.compare,
     "schema": describe.schema,
 }
 for _name, _command in _COMMANDS.items():

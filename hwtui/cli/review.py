@@ -6,40 +6,47 @@ from typing import Annotated
 
 import typer
 
-from hwtui.cli import options
+from hwtui.cli import options, reference, sharing
 from hwtui.cli.signals import Interrupts
 from hwtui.cli.terminal import Terminal
-from hwtui.session import store
 from hwtui.session.errors import InputError
 from hwtui.session.record import Session
 
-_FORMATS = ("text", "json")
-_INPUTS = "A session, a journal, or other tools' logs."
+_FORMATS = ("text", "json", "csv", "markdown", "html", "milabench")
+_INPUTS = "A session, a journal, other tools' logs, or milabench runs."
 
 
 def report(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=_INPUTS)],
-    format_name: Annotated[
-        str, typer.Option("--format", metavar="FORMAT", help=f"{', '.join(_FORMATS)}.")
-    ] = "text",
+    format_name: Annotated[str | None, sharing.format_option(_FORMATS)] = None,
+    table: Annotated[
+        str | None,
+        typer.Option("--table", metavar="NAME", help="For csv: results, findings, steps or sensors."),
+    ] = None,
     out: options.ReportOut = None,
     columns: options.Columns = None,
     max_std: options.MaxStd = None,
     max_sem: options.MaxSem = None,
     strict: options.Strict = False,
     accept: options.Accept = None,
+    baseline: reference.Baseline = None,
+    weight: reference.Weights = None,
+    anonymous: sharing.Anonymous = False,
 ) -> int:
     """Judge a saved session or a log, and print the report."""
     from hwtui.analysis.verdict import exit_code
-    from hwtui.report.text import TextLayout
+    from hwtui.report import formats, frames
 
-    options.one_of("--format", format_name, _FORMATS)
-    if out is not None and Path(out).resolve() in [path.resolve() for path in paths]:
-        raise InputError(f"--out {out} is also an input, and would be overwritten: name another file")
-    session = _load(paths, columns, accept, max_std, max_sem)
+    chosen = sharing.choose_format(format_name, out, _FORMATS)
+    if table is not None:
+        options.one_of("--table", table, tuple(frames.TABLES))
+        if chosen != "csv":
+            raise InputError("--table picks what a CSV holds: add --format csv")
+    sharing.protect_inputs([*paths, baseline] if baseline else paths, out)
+    session = _load(paths, columns, accept, baseline, weight, anonymous, max_std, max_sem)
     terminal = Terminal()
-    layout = terminal.layout() if out is None else TextLayout()
-    terminal.deliver(store.encode(session) if format_name == "json" else layout.report(session), out)
+    text = formats.render(session, chosen, layout=sharing.layout(terminal, out), table=table)
+    sharing.deliver(terminal, text, chosen, out)
     return exit_code(session.verdict, strict=strict)
 
 
@@ -51,10 +58,13 @@ def replay(
     speed: options.Speed = None,
     columns: options.Columns = None,
     accept: options.Accept = None,
+    baseline: reference.Baseline = None,
+    weight: reference.Weights = None,
+    anonymous: sharing.Anonymous = False,
     exit_at_end: options.Exit = False,
 ) -> int:
     """Play a saved session or a log in the dashboard."""
-    session = _load(paths or [], columns, accept)
+    session = _load(paths or [], columns, accept, baseline, weight, anonymous)
     terminal = Terminal()
     interrupts = Interrupts(lambda: app.call_later(app.exit))
     if terminal.interactive:
@@ -78,19 +88,27 @@ def _load(
     paths: list[Path],
     columns: str | None,
     accept: list[str] | None,
+    baseline: Path | None,
+    weight: list[str] | None,
+    anonymous: bool,
     max_std: float | None = None,
     max_sem: float | None = None,
 ) -> Session:
+    from hwtui import api
     from hwtui.analysis.judge import judge
     from hwtui.readers.demo import demo_session
-    from hwtui.readers.load import read_session
 
-    accepted = options.accepted_kinds(accept)
-    session = read_session(paths, columns) if paths else demo_session()
+    accepted, weights = options.accepted_kinds(accept), reference.parse_weights(weight)
+    session = api.read(paths, columns) if paths else demo_session()
     settings = session.settings
-    if session.thinned and (max_std or max_sem):
-        raise InputError("this session was thinned, so its steps cannot be judged again by other limits")
+    if session.thinned and (max_std or max_sem or baseline or weights):
+        raise InputError(
+            "this session was thinned, so it cannot be judged again by other limits, weights or a baseline"
+        )
     settings.accept = list(dict.fromkeys(settings.accept + accepted))
     settings.max_std, settings.max_sem = max_std or settings.max_std, max_sem or settings.max_sem
+    settings.weights |= weights
+    if baseline is not None:
+        session.baseline = reference.load_baseline(baseline)
     judge(session)
-    return session
+    return api.without_names(session) if anonymous else session

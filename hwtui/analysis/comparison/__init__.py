@@ -1,0 +1,1 @@
+"""Sessions against each other: two as a pair, more as a fleet."""

@@ -1,0 +1,198 @@
+"""Many sessions: each device against the median of those of its model that ran the same thing."""
+
+import math
+import statistics
+from collections import Counter
+from typing import Literal
+
+from msgspec import Struct
+
+from hwtui.analysis.comparison import differences
+from hwtui.analysis.comparison.differences import Difference
+from hwtui.analysis.comparison.interval import own_half_width
+from hwtui.analysis.comparison.profile import CONDITIONS, Measurement, Profile
+from hwtui.session.record import Verdict
+from hwtui.session.wording import counted
+
+# Of two, neither is the odd one out.
+LEAST_PEERS = 3
+# gpu-fryer and gpu-roofline both draw the line at 10%.
+_OUTLIER_PCT = 10.0
+# With this many devices their spread is known, and the line follows it: down to 5%, by which healthy cards
+# differ, where they agree closely; and up where the workload is so noisy that 10% is ordinary.
+_ENOUGH_FOR_SPREAD = 8
+_LEAST_OUTLIER_PCT = 5.0
+_SIGMAS_WHERE_TIGHT, _SIGMAS_WHERE_NOISY = 4.0, 3.0
+_SIGMA_PER_MAD = 1.4826
+
+Call = Literal["typical", "outlier", "inconclusive", "no-peers", "failed", "missing"]
+
+
+class Standing(Struct, kw_only=True):
+    """One workload on one device of one session."""
+
+    session: str
+    hostname: str | None
+    workload: str
+    device: str
+    device_name: str
+    unit: str
+    perf: float | None
+    call: Call
+    # Of the median of its peers, itself included.
+    ratio: float | None = None
+    peers: int = 0
+    reason: str | None = None
+    # For an outlier: `a` is what its peers typically have, `b` what it has.
+    differences: list[Difference] = []
+
+
+class Group(Struct, kw_only=True):
+    """The devices of one model that ran one workload with one set-up."""
+
+    workload: str
+    device_name: str
+    unit: str
+    # What sets it apart from other groups of this workload and model.
+    unlike: str | None
+    devices: int
+    median: float
+    lowest: float
+    highest: float
+    # How far under the median an outlier is.
+    outlier_below_pct: float | None
+
+
+class Member(Struct, kw_only=True):
+    profile: Profile
+    rows: list[Standing]
+
+
+class Fleet(Struct, kw_only=True, tag_field="format", tag="hwtui-fleet"):
+    verdict: Verdict
+    verdict_reason: str
+    limit_pct: float | None
+    # The labels of the sessions that have an outlier, slowest first.
+    outliers: list[str]
+    groups: list[Group]
+    members: list[Member]
+
+
+_Entry = tuple[Profile, Measurement, Standing]
+
+
+def survey(profiles: list[Profile], limit_pct: float | None = None) -> Fleet:
+    members = []
+    alike: dict[tuple[str, str], dict[tuple[tuple[str, str], ...], list[_Entry]]] = {}
+    for profile in profiles:
+        members.append(Member(profile=profile, rows=[]))
+        for measured in (m for m in profile.measurements if m.status != "skipped"):
+            members[-1].rows.append(row := _standing(profile, measured))
+            if row.call == "no-peers":
+                setups = alike.setdefault((measured.workload, measured.device_name), {})
+                setups.setdefault(tuple(measured.setup.items()), []).append((profile, measured, row))
+    groups = []
+    for setups in alike.values():
+        usual, *others = sorted(setups.values(), key=len, reverse=True)
+        groups += [_rank(entries, usual[0][1].setup, limit_pct) for entries in (usual, *others)]
+    members.sort(key=_worst_first)
+    outliers = [member.profile.label for member in members if any(r.call == "outlier" for r in member.rows)]
+    verdict, reason = _decide(members, len(outliers), limit_pct)
+    return Fleet(
+        verdict=verdict,
+        verdict_reason=reason,
+        limit_pct=limit_pct,
+        outliers=outliers,
+        groups=groups,
+        members=members,
+    )
+
+
+def _standing(profile: Profile, measured: Measurement) -> Standing:
+    return Standing(
+        session=profile.label,
+        hostname=profile.hostname,
+        workload=measured.workload,
+        device=measured.device,
+        device_name=measured.device_name,
+        unit=measured.unit,
+        perf=measured.perf,
+        call="failed" if measured.status == "failed" else "no-peers" if measured.perfs else "missing",
+        reason=measured.reason,
+    )
+
+
+def _rank(entries: list[_Entry], usual_setup: dict[str, str], limit_pct: float | None) -> Group:
+    first = entries[0][1]
+    perfs = [row.perf for _, _, row in entries if row.perf]
+    median = statistics.median(perfs)
+    unlike = ", ".join(f"{d.what} {d.b}" for d in differences.in_words(usual_setup, first.setup, "not set"))
+    line_pct = None
+    if len(perfs) >= LEAST_PEERS:
+        line_pct = _outlier_line([perf / median * 100 for perf in perfs]) if limit_pct is None else limit_pct
+        _place(entries, median, line_pct)
+    elif unlike:
+        for _, _, row in entries:
+            row.reason = f"unlike the others: {unlike}"
+    return Group(
+        workload=first.workload,
+        device_name=first.device_name,
+        unit=first.unit,
+        unlike=unlike or None,
+        devices=len(perfs),
+        median=median,
+        lowest=min(perfs),
+        highest=max(perfs),
+        outlier_below_pct=line_pct,
+    )
+
+
+def _outlier_line(percents: list[float]) -> float:
+    if len(percents) < _ENOUGH_FOR_SPREAD:
+        return _OUTLIER_PCT
+    sigma = _SIGMA_PER_MAD * statistics.median(abs(percent - 100) for percent in percents)
+    tight = max(_LEAST_OUTLIER_PCT, _SIGMAS_WHERE_TIGHT * sigma)
+    return min(tight, max(_OUTLIER_PCT, _SIGMAS_WHERE_NOISY * sigma))
+
+
+def _place(entries: list[_Entry], median: float, line_pct: float) -> None:
+    usual_facts = _commonest([differences.facts(profile) for profile, _, _ in entries])
+    usual_readings = {
+        channel: statistics.median_low(values)
+        for channel in CONDITIONS
+        if (values := [m.conditions[channel] for _, m, _ in entries if channel in m.conditions])
+    }
+    for profile, measured, row in entries:
+        row.ratio, row.peers, row.call = (row.perf or median) / median, len(entries), "typical"
+        if row.ratio < 1 - line_pct / 100:
+            row.call = "outlier" if -math.log(row.ratio) > own_half_width(measured) else "inconclusive"
+            row.differences = differences.in_readings(usual_readings, measured.conditions)
+            row.differences += differences.in_words(usual_facts, differences.facts(profile))
+
+
+def _commonest(described: list[dict[str, str]]) -> dict[str, str]:
+    counts = Counter(fact for facts in described for fact in facts.items())
+    return dict(fact for fact, _ in reversed(counts.most_common()))
+
+
+def _worst_first(member: Member) -> tuple[bool, bool, float]:
+    calls = {row.call for row in member.rows}
+    slowest = min((row.ratio for row in member.rows if row.ratio), default=math.inf)
+    return "outlier" not in calls, "failed" not in calls and member.profile.verdict != "fail", slowest
+
+
+def _decide(members: list[Member], outliers: int, limit_pct: float | None) -> tuple[Verdict, str]:
+    calls = {row.call for member in members for row in member.rows}
+    among = f"among {counted(len(members), 'session')}"
+    failed = sum(member.profile.verdict == "fail" for member in members)
+    faults = [f"{counted(outliers, 'outlier')}"] * bool(outliers)
+    faults += [f"{failed} that failed on {'its' if failed == 1 else 'their'} own"] * bool(failed)
+    if faults:
+        return "fail" if failed or limit_pct is not None else "warn", f"{' and '.join(faults)} {among}"
+    if "inconclusive" in calls:
+        return "unknown", f"a result {among} may be slow, but is too noisy to tell"
+    if "typical" not in calls:
+        return "unknown", f"no workload ran alike on {LEAST_PEERS} devices of one model"
+    if unranked := sum(not any(row.ratio for row in member.rows) for member in members):
+        return "unknown", f"no outlier {among}, but {unranked} could not be compared"
+    return "pass", f"no outlier {among}"

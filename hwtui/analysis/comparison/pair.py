@@ -1,0 +1,175 @@
+"""Two sessions: is B faster or slower than A, and what differed between them?"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hwtui.analysis.comparison import differences
+from hwtui.analysis.comparison.differences import Difference
+from hwtui.analysis.comparison.interval import Ratio, ratio
+from hwtui.analysis.comparison.profile import Measurement, Profile
+from hwtui.session.record import Verdict
+from hwtui.session.wording import counted
+
+# A smaller change is not worth a name, however certain it is.
+NEGLIGIBLE_PCT = 2.0
+# "Same" needs the whole interval within this: healthy cards of one model differ by as much.
+SAME_WITHIN_PCT = 5.0
+
+Call = Literal["faster", "slower", "same", "inconclusive", "unlike", "failed", "missing"]
+
+
+class Contrast(Struct, kw_only=True):
+    workload: str
+    unit: str
+    call: Call
+    device_a: str | None
+    device_b: str | None
+    perf_a: float | None
+    perf_b: float | None
+    # B / A, and its 95% interval. Every unit is a rate, so above 1 is faster.
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+    runs_a: int
+    runs_b: int
+    # Why there is no ratio, or what weakens it.
+    reason: str | None = None
+    # The readings that differed while it ran.
+    differences: list[Difference] = []
+
+
+class Pair(Struct, kw_only=True, tag_field="format", tag="hwtui-pair"):
+    verdict: Verdict
+    verdict_reason: str
+    limit_pct: float | None
+    rows: list[Contrast]
+    differences: list[Difference]
+    sessions: list[Profile]
+
+
+def contrast(a: Profile, b: Profile, limit_pct: float | None = None) -> Pair:
+    partners = _partners(list(a.devices), list(b.devices))
+    least_pct = min(NEGLIGIBLE_PCT, NEGLIGIBLE_PCT if limit_pct is None else limit_pct)
+    rows = [_contrast(one, other, least_pct) for one, other in _matches(a, b, partners)]
+    verdict, reason = _decide(
+        rows, limit_pct, cut_short=any(m.status == "interrupted" for m in b.measurements)
+    )
+    return Pair(
+        verdict=verdict,
+        verdict_reason=reason,
+        limit_pct=limit_pct,
+        rows=rows,
+        differences=_differences(a, b, partners),
+        sessions=[a, b],
+    )
+
+
+def _partners(a: list[str], b: list[str]) -> dict[str, str]:
+    """Devices pair up by id, and the rest in their order: cuda:0 with another machine's cuda:3."""
+    rest = zip((one for one in a if one not in b), (other for other in b if other not in a), strict=False)
+    paired = dict(rest)
+    return {one: paired.get(one, one) for one in a if one in b or one in paired}
+
+
+def _matches(
+    a: Profile, b: Profile, partners: dict[str, str]
+) -> list[tuple[Measurement | None, Measurement | None]]:
+    # Step times from a file are named after the file, as in before.csv and after.csv.
+    unnamed = all(side.files and len({m.workload for m in side.measurements}) == 1 for side in (a, b))
+    unnamed = unnamed and all(m.unit == "steps/s" for m in (*a.measurements, *b.measurements))
+    left = {("" if unnamed else other.workload, other.device): other for other in b.measurements}
+    matches: list[tuple[Measurement | None, Measurement | None]] = [
+        (one, left.pop(("" if unnamed else one.workload, partners.get(one.device, "")), None))
+        for one in a.measurements
+    ]
+    matches += [(None, other) for other in left.values()]
+    return [match for match in matches if any(side and side.status != "skipped" for side in match)]
+
+
+def _contrast(a: Measurement | None, b: Measurement | None, least_pct: float) -> Contrast:
+    either = a or b
+    assert either is not None
+    row = Contrast(
+        workload=either.workload,
+        unit=either.unit,
+        call="missing",
+        device_a=a.device if a else None,
+        device_b=b.device if b else None,
+        perf_a=a.perf if a else None,
+        perf_b=b.perf if b else None,
+        runs_a=len(a.perfs) if a else 0,
+        runs_b=len(b.perfs) if b else 0,
+    )
+    if b and b.status == "failed":
+        row.call, row.reason = "failed", _absence("B", b)
+    elif not (a and a.perfs):
+        row.reason = _absence("A", a)
+    elif not (b and b.perfs):
+        row.reason = _absence("B", b)
+    elif unlike := differences.in_words(a.setup, b.setup, absent="not set"):
+        row.call, row.reason = "unlike", ", ".join(f"{d.what} {d.a} against {d.b}" for d in unlike)
+    else:
+        change = ratio(a, b)
+        row.ratio, row.ratio_low, row.ratio_high = change
+        row.call, row.differences = (
+            _call(change, least_pct),
+            differences.in_readings(a.conditions, b.conditions),
+        )
+        if unstable := [name for name, side in (("A", a), ("B", b)) if side.unstable]:
+            row.reason = f"unstable in {' and '.join(unstable)}"
+    return row
+
+
+def _absence(name: str, side: Measurement | None) -> str:
+    if side is None:
+        return f"not run in {name}"
+    return f"no rate in {name}" if side.status == "ok" else f"{side.status} in {name}: {side.reason}"
+
+
+def _call(change: Ratio, least_pct: float) -> Call:
+    if change.low is None or change.high is None:
+        return "inconclusive"
+    if change.high < 1 and change.value < 1 - least_pct / 100:
+        return "slower"
+    if change.low > 1 and change.value > 1 + least_pct / 100:
+        return "faster"
+    within = max(1 - change.low, change.high - 1) * 100 <= SAME_WITHIN_PCT
+    return "same" if within else "inconclusive"
+
+
+def _decide(rows: list[Contrast], limit_pct: float | None, *, cut_short: bool) -> tuple[Verdict, str]:
+    calls = [row.call for row in rows]
+    tally = ", ".join(f"{calls.count(call)} {call}" for call in sorted(set(calls)))
+    beyond = [row for row in rows if limit_pct is not None and (row.ratio or 1) < 1 - limit_pct / 100]
+    if slower := [row for row in beyond if row.call == "slower"]:
+        return "fail", f"B is more than {limit_pct:g}% slower in {counted(len(slower), 'result')}; {tally}"
+    if "failed" in calls:
+        return "fail", f"a workload failed in B; {tally}"
+    if not any(row.ratio for row in rows):
+        return "unknown", f"no like results to compare{'; ' if tally else ''}{tally}"
+    if any(row.call == "inconclusive" for row in beyond):
+        return "unknown", f"B may be more than {limit_pct:g}% slower, but is too noisy to tell; {tally}"
+    if cut_short:
+        return "unknown", f"B did not run to its end; {tally}"
+    if limit_pct is not None:
+        return "pass", f"nothing was found more than {limit_pct:g}% slower; {tally}"
+    if "slower" in calls:
+        return "warn", tally
+    return ("pass" if {"same", "faster"} & set(calls) else "unknown"), tally
+
+
+def _differences(a: Profile, b: Profile, partners: dict[str, str]) -> list[Difference]:
+    found = differences.in_words(_hardware(a), _hardware(b))
+    found += differences.in_words(differences.facts(a), differences.facts(b))
+    if not (a.files or b.files):
+        found += differences.in_words(a.environment, b.environment, absent="not set")
+    for one, other in partners.items():
+        suffix = f" of {one}" if len(partners) > 1 else ""
+        found += differences.in_readings(a.conditions[one], b.conditions[other], suffix)
+    return found
+
+
+def _hardware(profile: Profile) -> dict[str, str]:
+    names = ", ".join(dict.fromkeys(profile.devices.values()))
+    return {"device": names, "devices": str(len(profile.devices))}

@@ -1,0 +1,167 @@
+"""The little of a session that a comparison needs, so that hundreds fit in memory."""
+
+import math
+import statistics
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from hwtui.session.record import Device, Result, SensorLog, Session, Status, Verdict
+
+# What shows the conditions that a figure was measured under.
+CONDITIONS = ("power_limit_w", "clock_mhz", "mem_clock_mhz", "power_w", "temp_c", "util_pct", "pcie_width")
+# A log has no steps to say when it was loaded. This is the utilisation from which a card counts as busy.
+_BUSY_PCT = 60
+# A median of this many evenly spaced readings is as good as one of them all.
+_ENOUGH_READINGS = 200
+
+
+class Measurement(Struct, kw_only=True):
+    """One workload on one device with one set-up, over all its repeats."""
+
+    workload: str
+    device: str
+    device_name: str
+    unit: str
+    # Whatever makes two figures unlike where it differs.
+    setup: dict[str, str]
+    # Of each repeat that ended well.
+    perfs: list[float] = []
+    # The typical half-width within one run; None where a run had a single step.
+    ci95_pct: float | None = None
+    unstable: bool = False
+    # The worst of the repeats.
+    status: Status = "ok"
+    reason: str | None = None
+    conditions: dict[str, float] = {}
+
+    @property
+    def perf(self) -> float | None:
+        return statistics.geometric_mean(self.perfs) if self.perfs else None
+
+
+class Profile(Struct, kw_only=True):
+    label: str
+    hostname: str | None
+    nodes: list[str]
+    started_at: str | None
+    verdict: Verdict
+    verdict_reason: str
+    # The logs that it was imported from.
+    files: list[str]
+    # Device id to name.
+    devices: dict[str, str]
+    versions: dict[str, str]
+    environment: dict[str, str]
+    cpu: str | None
+    os: str | None
+    # By device, over all its work.
+    conditions: dict[str, dict[str, float]]
+    measurements: list[Measurement]
+
+
+def is_judged(session: Session) -> bool:
+    """Whether the stored conclusions follow from the stored steps, which is far cheaper than drawing them."""
+    if session.ending == "unfinished" or not session.verdict_reason:
+        return False
+    return all(
+        result.perf is not None
+        and math.isclose(result.perf, result.work_per_step * 1e3 * len(result.step_ms) / sum(result.step_ms))
+        for result in session.results
+        if result.step_ms and result.work_per_step is not None and result.thinned_until_s is None
+    )
+
+
+def profile_of(session: Session, label: str) -> Profile:
+    repeats: dict[tuple[object, ...], list[Result]] = {}
+    for result in session.results:
+        repeats.setdefault((result.workload, result.device), []).append(result)
+    ran = {device for result in session.results for device in (result.device, *result.devices)}
+    used = [device for device in session.devices if device.id in ran or not (ran or device.is_cpu)]
+    devices = used or session.devices
+    machine = session.machine
+    return Profile(
+        label=label,
+        hostname=machine.hostname,
+        nodes=list(session.nodes),
+        started_at=session.started_at,
+        verdict=session.verdict,
+        verdict_reason=session.verdict_reason,
+        files=[source.name for source in session.sources],
+        devices={device.id: device.name for device in devices},
+        versions=machine.versions,
+        environment=machine.environment,
+        cpu=machine.cpu,
+        os=machine.os,
+        conditions={device.id: _device_conditions(session, device) for device in devices},
+        measurements=[_measurement(session, results) for results in repeats.values()],
+    )
+
+
+def _measurement(session: Session, results: list[Result]) -> Measurement:
+    good = [(result, _setup(session, result)) for result in results if result.status == "ok" and result.perf]
+    setups = [setup for _, setup in good]
+    # A batch that is fitted to the machine can differ between repeats, and only like ones may be pooled.
+    setup = max(setups, key=setups.count, default={})
+    runs = [result for result, its_setup in good if its_setup == setup]
+    worst = min(results, key=lambda result: ("failed", "interrupted", "ok", "skipped").index(result.status))
+    intervals = [result.ci95_pct for result in runs if result.ci95_pct is not None]
+    device = session.device(worst.device)
+    return Measurement(
+        workload=worst.workload,
+        device=worst.device,
+        device_name=device.name if device else worst.device,
+        unit=worst.unit,
+        setup=setup,
+        perfs=[result.perf for result in runs if result.perf],
+        ci95_pct=math.hypot(*intervals) / math.sqrt(len(intervals)) if intervals else None,
+        unstable=any(result.stable is False for result in runs),
+        status=worst.status,
+        reason=worst.reason,
+        conditions=_during(session.sensor_log(worst.device), runs),
+    )
+
+
+def _setup(session: Session, result: Result) -> dict[str, str]:
+    setup = {
+        "unit": result.unit,
+        "batch size": result.batch_size,
+        "precision": result.precision,
+        "shape": result.shape,
+        "parameters": result.parameters,
+        "threads": result.threads,
+        "ranks": result.ranks,
+        "isolation": result.isolation,
+        "emulation": "on" if result.emulated else "off",
+        "autotuning": "on" if session.settings.autotune else "off",
+    }
+    return {name: str(value) for name, value in setup.items() if value is not None}
+
+
+def _device_conditions(session: Session, device: Device) -> dict[str, float]:
+    log = session.sensor_log(device.id)
+    if log is None or session.results:
+        return _during(log, [result for result in session.results if result.ran_on(device.id)])
+    busy = [row for row, value in enumerate(log.columns.get("util_pct", [])) if (value or 0) >= _BUSY_PCT]
+    return _medians(log, busy or range(len(log.t_s)))
+
+
+def _during(log: SensorLog | None, results: list[Result]) -> dict[str, float]:
+    if log is None:
+        return {}
+    rows: list[int] = []
+    for result in results:
+        if ends := result.step_end_s:
+            rows += range(bisect_left(log.t_s, ends[0]), bisect_right(log.t_s, ends[-1]))
+    return _medians(log, rows)
+
+
+def _medians(log: SensorLog, rows: Sequence[int]) -> dict[str, float]:
+    sample = rows[:: len(rows) // _ENOUGH_READINGS + 1]
+    medians = {}
+    for channel in CONDITIONS:
+        column = log.columns.get(channel)
+        if column and (values := [value for row in sample if (value := column[row]) is not None]):
+            medians[channel] = float(statistics.median_low(values))
+    return medians

@@ -1,0 +1,140 @@
+"""The Python API, which the commands that read files use too."""
+
+import contextlib
+import getpass
+import os
+import platform
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from hwtui.analysis.comparison.fleet import Fleet, survey
+from hwtui.analysis.comparison.pair import Pair, contrast
+from hwtui.analysis.comparison.profile import Profile, is_judged, profile_of
+from hwtui.analysis.judge import judge
+from hwtui.analysis.scoring.baseline import baseline_from
+from hwtui.readers import milabench
+from hwtui.readers.load import read_session
+from hwtui.report import formats, frames
+from hwtui.report.anonymous import anonymise
+from hwtui.session.errors import InputError
+from hwtui.session.record import Session, Verdict
+from hwtui.session.scores import Baseline
+
+__all__ = ["InputError", "Run", "compare", "load"]
+
+AnyPath = str | os.PathLike[str]
+_Shared = TypeVar("_Shared", Session, list[Profile])
+
+
+class Run:
+    """A judged session. `pandas.DataFrame(...)` takes each of its tables as it is."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def __repr__(self) -> str:
+        return f"<hwtui.Run {self.verdict}: {self.session.verdict_reason!r}>"
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.session.verdict
+
+    @property
+    def results(self) -> list[dict[str, frames.Cell]]:
+        return frames.results(self.session).records()
+
+    @property
+    def findings(self) -> list[dict[str, frames.Cell]]:
+        return frames.findings(self.session).records()
+
+    def steps(self) -> dict[str, list[frames.Cell]]:
+        """Every step of every result, as columns. Warm-up steps count up to -1."""
+        return frames.steps(self.session).by_column()
+
+    def sensors(self) -> dict[str, list[frames.Cell]]:
+        """Every reading of every device, as columns, on the same clock as the steps."""
+        return frames.sensors(self.session).by_column()
+
+    def report(self, format: str = "text") -> str:
+        return formats.render(self.session, format)
+
+
+def load(
+    *paths: AnyPath, columns: str | None = None, baseline: AnyPath | None = None, anonymous: bool = False
+) -> Run:
+    """Reads and judges whatever `hwtui report` takes. Raises InputError with a message for the user."""
+    session = read([Path(path).expanduser() for path in paths], columns)
+    if baseline is not None:
+        session.baseline = read_baseline(Path(baseline).expanduser())
+    judge(session)
+    return Run(without_names(session) if anonymous else session)
+
+
+def compare(
+    *paths: AnyPath, columns: str | None = None, limit_pct: float | None = None, anonymous: bool = False
+) -> Pair | Fleet:
+    """Two sessions against each other, or more as a fleet. A folder stands for the sessions in it.
+
+    `limit_pct` is how much slower a result may be before the verdict is "fail".
+    """
+    files = session_files(Path(path).expanduser() for path in paths)
+    if len(files) < 2:
+        raise InputError("compare needs two or more sessions; for one, use hwtui report")
+    labels = [f"session-{number + 1}" for number in range(len(files))] if anonymous else _labels(files)
+    profiles = []
+    # One session is in memory at a time.
+    for file, label in zip(files, labels, strict=True):
+        session = read([file], columns)
+        if len(files) == 2 or not is_judged(session):
+            judge(session)
+        profiles.append(profile_of(session, label))
+    if anonymous:
+        profiles = without_names(profiles)
+    return contrast(profiles[0], profiles[1], limit_pct) if len(files) == 2 else survey(profiles, limit_pct)
+
+
+def read(paths: Sequence[Path], columns: str | None = None) -> Session:
+    """The session as it was stored or logged, not yet judged."""
+    others = [path for path in paths if not milabench.is_run(path)]
+    if len(others) == len(paths):
+        return read_session(paths, columns)
+    if others:
+        raise InputError(f"{others[0]} is no milabench run, so it cannot be pooled with one: give it alone")
+    return milabench.read_runs(paths)
+
+
+def read_baseline(path: Path) -> Baseline:
+    session = read([path])
+    if not is_judged(session):
+        judge(session)
+    return baseline_from(session, path.name)
+
+
+def without_names(document: _Shared) -> _Shared:
+    """A session does not record who ran it, but that is usually whoever shares it."""
+    users = []
+    with contextlib.suppress(OSError, KeyError):  # a container's user may have no name
+        users.append(getpass.getuser())
+    return anonymise(document, hosts=[platform.node()], users=users)
+
+
+def session_files(paths: Iterable[Path]) -> list[Path]:
+    return [file for path in paths for file in _sessions_in(path)]
+
+
+def _sessions_in(path: Path) -> list[Path]:
+    if not os.path.isdir(path) or milabench.is_run(path):
+        return [path]
+    if files := sorted([*path.glob("*.json"), *path.glob("*.json.gz")]):
+        return files
+    raise InputError(f"{path} is a folder with no .json file in it: name the sessions")
+
+
+def _labels(files: list[Path]) -> list[str]:
+    """As few of the paths' last parts as tell them apart."""
+    for depth in range(1, max(len(file.parts) for file in files) + 1):
+        labels = [str(Path(*file.parts[-depth:])) for file in files]
+        if len(set(labels)) == len(set(files)):
+            return labels
+    return [str(file) for file in files]

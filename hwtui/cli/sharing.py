@@ -1,0 +1,47 @@
+"""Where a report goes, and in what form: what `report` and `compare` have in common."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hwtui.cli.options import one_of
+from hwtui.cli.terminal import Terminal
+from hwtui.session.errors import InputError
+
+if TYPE_CHECKING:
+    from hwtui.report.text import TextLayout
+
+_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".htm": "html"}
+
+Anonymous = Annotated[
+    bool,
+    typer.Option("--anonymous", help="Replace host and user names, paths, UUIDs and serial numbers."),
+]
+
+
+def format_option(choices: tuple[str, ...]) -> object:
+    text = f"{', '.join(choices)}. Default: by the suffix of --out, else text."
+    return typer.Option("--format", metavar="FORMAT", help=text)
+
+
+def choose_format(name: str | None, out: str | None, choices: tuple[str, ...]) -> str:
+    implied = _SUFFIXES.get(Path(out or "").suffix.lower(), "text")
+    return one_of("--format", implied if name is None else name, choices)
+
+
+def protect_inputs(paths: list[Path], out: str | None) -> None:
+    if out is not None and os.path.realpath(os.path.expanduser(out)) in map(os.path.realpath, paths):
+        raise InputError(f"--out {out} is also an input, and would be overwritten: name another file")
+
+
+def layout(terminal: Terminal, out: str | None) -> "TextLayout":
+    from hwtui.report.text import TextLayout
+
+    return terminal.layout() if out is None else TextLayout()
+
+
+def deliver(terminal: Terminal, report: str, format_name: str, out: str | None) -> None:
+    """Only text follows the terminal's encoding: the other formats are files, and always UTF-8."""
+    terminal.deliver(report if format_name == "text" else report.encode(errors="replace"), out)

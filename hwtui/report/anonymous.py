@@ -1,0 +1,210 @@
+"""A copy of a session, or of any tree of records, with nothing in it that says whose machine it was.
+
+Each name gets one alias, such as host-1, wherever it occurs. The walk is generic, so that a field which is
+added to the record is covered from its first day.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from msgspec import Struct, structs
+
+from hwtui.session.record import Source
+from hwtui.session.scores import Baseline
+
+_Tree = TypeVar("_Tree")
+
+# Fields that hold nothing but a name, and the kind of alias that it gets.
+_NAME_FIELDS = {"hostname": "host", "node": "host", "nodes": "host", "uuid": "uuid", "serial": "serial"}
+# Version numbers look like IP addresses, and the sources of reference figures are public.
+_PUBLIC_FIELDS = {"versions", "os", "source", "unit", "precision"}
+# Default names tell nothing of anyone, and as words they are all over a report.
+_NOBODY = re.compile(
+    r"root|user|admin|ubuntu|debian|nvidia|amd|localhost|host|node|machine|server|worker|runner|work"
+    r"|cpu|gpu|cuda|torch|python|hwtui|test|check|soak|run|steps?|memory|log|session|baseline|[a-z]{,2}|\d+",
+    re.IGNORECASE,
+)
+_HOME = re.compile(r"[/\\](?:home|Users)[/\\]+([\w.-]+)|\b(?:USER|LOGNAME|USERNAME)=([\w.-]+)")
+_USER_AT_HOST = re.compile(r"(?<![\w.-])([a-zA-Z_][\w.-]*)@([a-zA-Z][\w-]*(?:\.[\w-]+)*)")
+_USERS_WORKLOAD = re.compile(r"(.*[/\\])[^/\\]+:\w+")
+_ROOT = r"(?:~[\w.-]*|\.\.?)?/(?!(?:dev|proc|sys)/)|[A-Za-z]:\\|\\\\"
+_PATH = re.compile(
+    rf"""(?<=["'])(?:{_ROOT})[^"'\n]+(?=["'])             # in quotes it may hold spaces
+    | (?<![\w/.%°)>\\-])(?:{_ROOT})[^\s"'`:,;()<>\[\]]*[\w/]
+    | (?<![\w/.-])(?!path-\d+/)(?:[\w.-]+/)+[\w.-]+\.[a-z]{{2,}}\b  # relative: the suffix tells it from GB/s
+    """,
+    re.VERBOSE,
+)
+_PYTHON_FILE = re.compile(r"(.*)[/\\]([^/\\]+\.py)")
+_HEX = "[0-9a-fA-F]"
+_PATTERNS = (
+    ("url", re.compile(r"\b[a-z][a-z0-9+]{1,15}://[^\s\"'<>)]*[\w/]")),
+    (
+        "uuid",
+        re.compile(
+            rf"\b(?:(?:GPU|MIG)-{_HEX}{{4,}}(?:-{_HEX}+)*|{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}})\b"
+        ),
+    ),
+    ("serial", re.compile(r"(?i)(?P<lead>\b(?:serial(?:[ _]?(?:number|no\.?))?|s/n)[\s:=#]+)[\w-]*\d[\w-]*")),
+    (
+        "address",
+        re.compile(
+            rf"(?<![\w.:])(?:(?:\d{{1,3}}\.){{3}}\d{{1,3}}(?!\.?\d)|{_HEX}{{1,4}}(?::{_HEX}{{1,4}}){{5,7}}"
+            rf"|{_HEX}{{4}}(?::{_HEX}{{1,4}})*::{_HEX}{{1,4}}(?::{_HEX}{{1,4}})*)(?!\w)"
+        ),
+    ),
+)
+
+
+def anonymise(tree: _Tree, *, hosts: Iterable[str] = (), users: Iterable[str] = ()) -> _Tree:
+    """`hosts` and `users` are names to remove besides those that the tree gives away."""
+    aliases = _Aliases()
+    aliases.learn_from(list(_texts(tree, "")))
+    for kind, names in (("host", hosts), ("user", users)):
+        for name in names:
+            aliases.learn(kind, name)
+    copy: _Tree = _Rewriter(aliases).rewrite(tree, "")
+    return copy
+
+
+class _Aliases:
+    def __init__(self) -> None:
+        self.known: dict[str, str] = {}
+        # The folders of users' workloads, which no pattern could delimit: they may hold anything.
+        self.folders: set[str] = set()
+        self.nodes: set[str] = set()
+        self._given: dict[tuple[str, str], str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def of(self, kind: str, name: str) -> str:
+        if (kind, name) not in self._given:
+            self._counts[kind] += 1
+            self._given[kind, name] = f"{kind}-{self._counts[kind]}"
+        return self._given[kind, name]
+
+    def learn(self, kind: str, name: str) -> None:
+        if not name:
+            return
+        alias = self.of(kind, name)
+        spellings = [name]
+        if kind == "host" and not name[0].isdigit():
+            short, _, domain = name.partition(".")
+            spellings.append(short)
+            if "." in domain:
+                self.learn("domain", domain)
+        for spelling in spellings:
+            if not _NOBODY.fullmatch(spelling) or (kind in ("uuid", "serial") and len(spelling) > 4):
+                self.known.setdefault(spelling, alias)
+
+    def learn_from(self, texts: list[tuple[str, str]]) -> None:
+        workloads = {text for field, text in texts if field == "workload"}
+        for field, text in dict.fromkeys(texts):
+            if field in _NAME_FIELDS:
+                self.learn(_NAME_FIELDS[field], text)
+                if field in ("node", "nodes"):
+                    self.nodes.add(text)
+            elif field == "files":
+                self.learn("file", text)
+                # A workload that was read from a file of step times is named after that file.
+                for stem in sorted(name for name in workloads if f"{text}.".startswith(f"{name}.")):
+                    self.learn("workload", stem)
+            elif field in ("workload", "what") and (match := _USERS_WORKLOAD.fullmatch(text)):
+                self.folders.add(match[1])
+        for _, text in dict.fromkeys(texts):
+            for match in _HOME.finditer(text):
+                self.learn("user", match[1] or match[2])
+            for user, host in _USER_AT_HOST.findall(text):
+                self.learn("user", user)
+                self.learn("host", host)
+
+
+class _Rewriter:
+    def __init__(self, aliases: _Aliases) -> None:
+        self._aliases = aliases
+        self._folded = {name.lower(): alias for name, alias in aliases.known.items()}
+        self._names = re.compile(rf"(?<![^\W_])(?:{_any_of(aliases.known)})(?![^\W_])", re.IGNORECASE)
+        self._folders = re.compile(rf"(?<![\w/.-])(?:{_any_of(aliases.folders)})")
+        self._node_prefixes = re.compile(rf"(?<![\w.-])(?:{_any_of(aliases.nodes)})(?=/(?:cuda:|gpu:|cpu))")
+        self._scrub = cache(self._scrubbed)
+
+    def rewrite(self, value: Any, field: str) -> Any:
+        if isinstance(value, str):
+            if value and (field in _NAME_FIELDS or field == "files"):
+                return self._aliases.of(_NAME_FIELDS.get(field, "file"), value)
+            return self._scrub(value, field in _PUBLIC_FIELDS)
+        if isinstance(value, Struct):
+            changes = {name: self.rewrite(part, role) for name, role, part in _parts(value)}
+            return structs.replace(value, **changes)
+        if isinstance(value, dict) and field != "columns":
+            return {self.rewrite(key, field): self.rewrite(part, field) for key, part in value.items()}
+        if isinstance(value, list | tuple) and not _are_numbers(value):
+            return type(value)(self.rewrite(part, field) for part in value)
+        return value
+
+    def _scrubbed(self, text: str, public: bool) -> str:
+        alias = self._aliases.of
+        if not public:
+            text = self._node_prefixes.sub(lambda match: alias("host", match[0]), text)
+            text = self._folders.sub(lambda match: f"{alias('path', match[0][:-1])}/", text)
+            for kind, pattern in _PATTERNS:
+                text = self._replace(kind, pattern, text)
+            text = _PATH.sub(self._path, text)
+        return self._names.sub(self._name, text)
+
+    def _replace(self, kind: str, pattern: re.Pattern[str], text: str) -> str:
+        def alias(match: re.Match[str]) -> str:
+            lead = match.groupdict().get("lead", "")
+            return lead + self._aliases.of(kind, match[0].removeprefix(lead))
+
+        return pattern.sub(alias, text)
+
+    def _path(self, match: re.Match[str]) -> str:
+        """A Python file keeps its own name, so that a traceback can still be read."""
+        if module := _PYTHON_FILE.fullmatch(match[0]):
+            return f"{self._aliases.of('path', module[1])}/{module[2]}"
+        return self._aliases.of("path", match[0])
+
+    def _name(self, match: re.Match[str]) -> str:
+        name = match[0]
+        # A host called h100 must not take the H100 out of its card's name.
+        is_model = name not in self._aliases.known and re.fullmatch(r"[A-Z]{1,3}\d+[A-Z]?", name)
+        return name if is_model else self._aliases.known.get(name) or self._folded.get(name.lower(), "name")
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+
+
+def _texts(value: object, field: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield field, value
+    elif isinstance(value, Struct):
+        for _, role, part in _parts(value):
+            yield from _texts(part, role)
+    elif isinstance(value, dict) or (isinstance(value, list | tuple) and not _are_numbers(value)):
+        for part in value.items() if isinstance(value, dict) else value:
+            yield from _texts(part, field)
+
+
+def _parts(record: Struct) -> Iterator[tuple[str, str, object]]:
+    """Each field's name, the field that it is treated as, and its value."""
+    for name in _free_fields(type(record)):
+        is_file = name == "name" and isinstance(record, Source | Baseline)
+        yield name, "files" if is_file else name, getattr(record, name)
+
+
+@cache
+def _free_fields(kind: type[Struct]) -> list[str]:
+    """Not those whose words the format fixes, such as a status: the copy must still be a valid session."""
+    return [
+        field.name
+        for field in structs.fields(kind)
+        if not any(get_origin(option) is Literal for option in (field.type, *get_args(field.type)))
+    ]
+
+
+def _are_numbers(values: Iterable[object]) -> bool:
+    return all(isinstance(value, int | float | None) for value in values)

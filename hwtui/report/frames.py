@@ -1,0 +1,119 @@
+"""A session as tidy tables of plain values at full precision, for CSV and for pandas."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import count, repeat
+from typing import NamedTuple
+
+from msgspec import Struct, inspect
+
+from hwtui.session.channels import CHANNELS
+from hwtui.session.record import Finding, Result, Session
+
+Cell = str | int | float | bool | None
+Row = tuple[Cell, ...]
+# The fields that lead from a record to one of its values, such as ("expected", "perf").
+_Route = tuple[str, ...]
+
+_LEADING = ("workload", "device", "status", "perf", "unit", "ci95_pct", "std_pct", "sem_pct", "stable")
+
+
+class Frame(NamedTuple):
+    columns: list[str]
+    # Made as they are read, once: a night's steps are millions of rows.
+    rows: Iterable[Row]
+
+    def records(self) -> list[dict[str, Cell]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def by_column(self) -> dict[str, list[Cell]]:
+        values: list[list[Cell]] = [list(column) for column in zip(*self.rows, strict=True)]
+        return dict(zip(self.columns, values or ([] for _ in self.columns), strict=True))
+
+
+def of_records(kind: type[Struct], records: Iterable[Struct]) -> Frame:
+    """A column for each single value or list of words in `kind`, so the columns never depend on the data."""
+    routes = _routes_of(kind)
+    rows = (tuple(_follow(record, route) for route in routes) for record in records)
+    return Frame(["_".join(route) for route in routes], rows)
+
+
+def results(session: Session) -> Frame:
+    frame = of_records(Result, session.results)
+    names = {device.id: device.name for device in session.devices}
+    rows = (
+        (*row, names.get(result.device), session.machine.hostname, session.started_at, session.verdict)
+        for row, result in zip(frame.rows, session.results, strict=True)
+    )
+    return Frame([*frame.columns, "device_name", "hostname", "started_at", "verdict"], rows)
+
+
+def findings(session: Session) -> Frame:
+    return of_records(Finding, session.findings)
+
+
+def steps(session: Session) -> Frame:
+    phases = list(dict.fromkeys(phase for result in session.results for phase in result.phase_ms))
+    columns = ["workload", "device", "repeat", "warmup", "step", "t_s", "step_ms"]
+    rows = (row for result in session.results for row in _step_rows(result, phases))
+    return Frame([*columns, *(f"{phase}_ms" for phase in phases)], rows)
+
+
+def sensors(session: Session) -> Frame:
+    channels = [name for name in CHANNELS if any(name in log.columns for log in session.sensors)]
+    rows = (
+        (log.device, *row)
+        for log in session.sensors
+        for row in zip(log.t_s, *(log.columns.get(name, repeat(None)) for name in channels), strict=False)
+    )
+    return Frame(["device", "t_s", *channels], rows)
+
+
+TABLES: dict[str, Callable[[Session], Frame]] = {
+    "results": results,
+    "findings": findings,
+    "steps": steps,
+    "sensors": sensors,
+}
+
+
+def _step_rows(result: Result, phases: list[str]) -> Iterator[Row]:
+    which = (result.workload, result.device, result.repeat)
+    for row in zip(count(-len(result.warmup_ms)), result.warmup_end_s, result.warmup_ms, strict=False):
+        yield (*which, True, *row, *[None] * len(phases))
+    numbers = count(max(result.steps - len(result.step_ms), 0))
+    parts = (result.phase_ms.get(phase, repeat(None)) for phase in phases)
+    for number, t_s, *times in zip(numbers, result.step_end_s, result.step_ms, *parts, strict=False):
+        thinned = result.thinned_until_s is not None and t_s < result.thinned_until_s
+        yield (*which, False, None if thinned else number, t_s, *times)
+
+
+@cache
+def _routes_of(kind: type[Struct]) -> list[_Route]:
+    routes = list(_routes(inspect.type_info(kind), ()))
+    leading = [(name,) for name in _LEADING if (name,) in routes]
+    return list(dict.fromkeys([*leading, *routes]))
+
+
+def _routes(kind: inspect.Type, route: _Route) -> Iterator[_Route]:
+    if isinstance(kind, inspect.UnionType):
+        yield from _routes(kind.types[0], route)
+    elif isinstance(kind, inspect.StructType):
+        for field in kind.fields:
+            # A workload's output is no figure, and would swamp a spreadsheet.
+            if field.name != "log":
+                yield from _routes(field.type, (*route, field.name))
+    elif isinstance(kind, inspect.ListType):
+        if isinstance(kind.item_type, inspect.StrType):
+            yield route
+    elif not isinstance(kind, inspect.DictType | inspect.TupleType):
+        yield route
+
+
+def _follow(record: Struct, route: _Route) -> Cell:
+    value: object = record
+    for name in route:
+        value = getattr(value, name, None)
+    if isinstance(value, list):
+        return "; ".join(value) or None
+    return value if isinstance(value, str | int | float) else None

@@ -1,0 +1,1 @@
+"""One self-contained page: no script, and nothing loaded from anywhere."""

@@ -1,0 +1,81 @@
+"""The sections of a comparison of two sessions."""
+
+from hwtui.analysis.comparison.interval import ASSUMED_RUN_TO_RUN_PCT
+from hwtui.analysis.comparison.pair import SAME_WITHIN_PCT, Call, Contrast, Pair
+from hwtui.analysis.comparison.profile import Profile
+from hwtui.report.document import Document
+from hwtui.report.parts import Line, Section, Table, Tone
+from hwtui.session.wording import figure
+
+TONES: dict[Call, Tone] = {
+    "faster": "pass",
+    "same": "plain",
+    "slower": "warn",
+    "inconclusive": "unknown",
+    "unlike": "unknown",
+    "failed": "fail",
+    "missing": "quiet",
+}
+
+
+def outline(pair: Pair) -> Document:
+    a, b = pair.sessions
+    heading = [f"hwtui compare: {b.label} (B) against {a.label} (A)"]
+    sessions = Section("Sessions", lines=[_describe("A", a), _describe("B", b)])
+    sections = [sessions, *[_results(pair)] * bool(pair.rows), _differences(pair)]
+    return Document(heading, Line(pair.verdict.upper(), pair.verdict_reason, pair.verdict), [], sections, [])
+
+
+def row_label(pair: Pair, row: Contrast) -> str:
+    several = any(len(profile.devices) > 1 for profile in pair.sessions)
+    devices = " / ".join(dict.fromkeys(filter(None, (row.device_a, row.device_b))))
+    return f"{row.workload} on {devices}" if several else row.workload
+
+
+def hardware(profile: Profile) -> str:
+    names = list(profile.devices.values())
+    return ", ".join(f"{names.count(name)} x {name}".removeprefix("1 x ") for name in dict.fromkeys(names))
+
+
+def _describe(letter: str, profile: Profile) -> Line:
+    facts = [profile.label, profile.hostname, hardware(profile), (profile.started_at or "").replace("T", " ")]
+    text = (
+        f"{', '.join(filter(None, facts))}; its own verdict is {profile.verdict} ({profile.verdict_reason})"
+    )
+    return Line(letter, text, "info")
+
+
+def _results(pair: Pair) -> Section:
+    table = Table(["workload", "A", "B", "", "B/A", "95% interval", "runs", "B is"], [], (0, 3, 7))
+    lines = []
+    for row in pair.rows:
+        label = row_label(pair, row)
+        ratio = "-" if row.ratio is None else f"{row.ratio:.3f}"
+        interval = "-" if row.ratio_low is None else f"{row.ratio_low:.3f} to {row.ratio_high:.3f}"
+        rates = [figure(row.perf_a), figure(row.perf_b), row.unit]
+        table.rows.append([label, *rates, ratio, interval, f"{row.runs_a}, {row.runs_b}", row.call])
+        table.tones.append(TONES[row.call])
+        remarks = [f"not compared: {row.reason}" if row.call == "unlike" else row.reason]
+        if row.call != "same":
+            remarks += [f"{changed.what} {changed.a} to {changed.b}" for changed in row.differences]
+        if any(remarks):
+            lines.append(Line(label, "; ".join(filter(None, remarks)), "quiet"))
+    compared = [row for row in pair.rows if row.ratio]
+    if compared:
+        lines.append(
+            Line("", f'"Same" means that the whole interval is within {SAME_WITHIN_PCT:g}%.', "quiet")
+        )
+    if any(min(row.runs_a, row.runs_b) == 1 for row in compared):
+        text = (
+            f"One run cannot show the spread between runs, so at least {ASSUMED_RUN_TO_RUN_PCT:g}% was "
+            "assumed for it. To measure it: hwtui run --repeat 5."
+        )
+        lines.append(Line("", text, "quiet"))
+    return Section("Results", table, lines)
+
+
+def _differences(pair: Pair) -> Section:
+    if not pair.differences:
+        return Section("What differed", lines=[Line("", "Nothing that both sessions recorded.")])
+    rows = [[changed.what, changed.a, changed.b] for changed in pair.differences]
+    return Section("What differed", Table(["", "A", "B"], rows, (0, 1, 2)))
