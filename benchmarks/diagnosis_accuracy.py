@@ -100,7 +100,7 @@ def healthy_sessions(cases: list[Case]) -> dict[str, Session]:
 
 
 def mutilated(session: Session, chance: random.Random) -> Session:
-    """A random excerpt, at a random lower rate, with some columns, limits and the steps left out at random."""
+    """A random excerpt at a lower rate, with some columns, the limits and the steps left out at random."""
     length_s = session.duration_s * chance.choice([0.02, 0.1, 0.3, 1])
     start_s = chance.uniform(0, session.duration_s - length_s)
     stride = chance.choice([1, 1, 2, 5, 30])
@@ -150,10 +150,24 @@ def made_up_session(gpus: int, rows: int, interval_s: float, step_s: float | Non
     chance = random.Random(0)
     session = new_session("soak" if step_s else "import")
     steady = {
-        "power_limit_w": 700, "util_pct": 100, "throttle": 1, "processes": 1, "mem_temp_c": 70, "pcie_gen": 5,
-        "pcie_width": 16, "links_up": 18, "links_down": 0, "link_errors": 0, "pcie_replays": 0, "thermal_s": 0,
-        "power_brake_s": 0, "ecc_corrected": 0, "ecc_uncorrected": 0, "remap_pending": 0, "temp_margin_c": 20,
-    }  # fmt: skip
+        "power_limit_w": 700,
+        "util_pct": 100,
+        "throttle": 1,
+        "processes": 1,
+        "mem_temp_c": 70,
+        "pcie_gen": 5,
+        "pcie_width": 16,
+        "links_up": 18,
+        "links_down": 0,
+        "link_errors": 0,
+        "pcie_replays": 0,
+        "thermal_s": 0,
+        "power_brake_s": 0,
+        "ecc_corrected": 0,
+        "ecc_uncorrected": 0,
+        "remap_pending": 0,
+        "temp_margin_c": 20,
+    }
     noisy = {"clock_mhz": (1400, 1500), "power_w": (685, 705), "temp_c": (64, 66)}
     columns = {name: [value] * rows for name, value in steady.items()}
     columns |= {name: chance.choices(range(*span), k=rows) for name, span in noisy.items()}

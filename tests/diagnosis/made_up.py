@@ -101,7 +101,7 @@ def only(session, kind):
 
 
 def played_live(whole, every_s=1.0):
-    """Rebuilds a session through its events. Yields the time, the session and its diagnosis a second behind."""
+    """Rebuilds a session by its events. Yields the time, the session and its diagnosis a second behind."""
     live = new_session(whole.origin)
     events.apply(live, events.Described(whole.machine, whole.devices))
     planned = copy.deepcopy(whole.results)

@@ -77,6 +77,10 @@ def test_load_on_a_spare_core_and_a_fitting_quota_cost_nothing():
     assert kinds(with_steps(cpu(quota_throttled_pct=70, limits={"quota_cores": 2}), threads=2)) == {}
 
 
+def test_a_host_that_keeps_its_gpu_fed_is_not_judged():
+    assert kinds(cpu(with_steps(gpu()), util_pct=100, steal_pct=30, quota_throttled_pct=90)) == {}
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_noisy_virtual_machine_draws_no_alarm(seed):
     chance = random.Random(seed)

@@ -9,7 +9,7 @@ from hwtui.analysis.diagnosis.episodes import Episodes
 from hwtui.analysis.diagnosis.phrases import amount, report
 from hwtui.analysis.diagnosis.rows import Mask
 from hwtui.analysis.diagnosis.steps import StepWatch
-from hwtui.session.record import Finding, Machine
+from hwtui.session.record import Finding, Session
 
 # These cost time by their nature, so they need no faster steps to compare with.
 _STEAL_PCT = 20
@@ -45,7 +45,7 @@ class Contention:
         self._busy_without_us = Episodes(min_rows=3, min_s=1.0)
         self._shared = Episodes(min_rows=3, min_s=3.0)
 
-    def update(self, now: Conditions, machine: Machine, resting: Mask) -> None:
+    def update(self, now: Conditions, session: Session, resting: Mask) -> None:
         """`resting` are the rows of a run in which none of its workloads can have been the load."""
         rows, working = now.rows, now.threads > 0
         if not now.device.is_cpu:
@@ -56,13 +56,16 @@ class Contention:
             self._shared.add(rows, working & (processes > 1), against=working)
             return
         steal, quota = rows.smoothed("steal_pct"), rows.smoothed("quota_throttled_pct")
-        self._cpu["steal_pct"].add(rows, now.busy & (steal >= _STEAL_PCT), against=now.busy, loss=steal)
+        # In a run only the CPU's own workloads count: what a GPU loses to its host shows as `host-bound`.
+        judged = working if session.results else ~rows.nowhere
+        busy = judged & now.busy
+        self._cpu["steal_pct"].add(rows, busy & (steal >= _STEAL_PCT), against=busy, loss=steal)
         # A quota that matches the workload's threads trims a sliver off many periods.
         fits = working & (now.threads <= (now.device.limits.quota_cores or math.nan))
         # A throttled job cannot make the cores look busy, so utilisation is no test of load here.
-        throttled = ~resting & ~fits & (quota >= _QUOTA_PCT)
-        self._cpu["quota_throttled_pct"].add(rows, throttled, against=~resting, loss=rows.missing)
-        spare = np.fmax((machine.usable_cores or math.inf) - now.threads, 0)
+        throttled = judged & ~fits & (quota >= _QUOTA_PCT)
+        self._cpu["quota_throttled_pct"].add(rows, throttled, against=judged, loss=rows.missing)
+        spare = np.fmax((session.machine.usable_cores or math.inf) - now.threads, 0)
         taken = rows["other_load_cores"] - spare
         crowded = working & (rows["util_pct"] >= _FULL_CPU_PCT)
         crowded &= taken >= np.fmax(_TAKEN_CORES, _TAKEN_SHARE * now.threads)

@@ -64,7 +64,7 @@ class DeviceWatch:
         self._heating.update(now, log)
         self._link.update(now)
         self.memory.update(rows)
-        self.contention.update(now, session.machine, _resting(session, rows, running))
+        self.contention.update(now, session, _resting(session, rows, running))
         if not session.results and not self.device.is_cpu:
             self._part_load.update(now)
 

@@ -20,6 +20,8 @@ from hwtui.session.wording import counted
 _SLOWER_PCT = 8
 _LOWER_CLOCK_PCT = 15
 _LEAST_LAPS = 2
+# Their speed follows the board: which GPUs share a PCIe switch, and which socket holds the memory.
+_HOST_COPIES = {"copy-to-gpu", "copy-from-gpu"}
 # Readings that say that two GPUs do the same work must agree this well.
 _SAME_WORK_SHARE = 0.15
 # A GPU that draws more than its peers may simply have the heavier job.
@@ -111,7 +113,8 @@ def _compare(group: dict[str, StepWatch]) -> dict[str, _Lag]:
 
 def _paced_by_the_card(watch: StepWatch) -> bool:
     disturbed = watch.contended or watch.starved or watch.shared_ms.laps > watch.alone_ms.laps
-    return not (disturbed or watch.result.launch_bound or watch.util_pct.mean < SATURATED_UTIL_PCT)
+    host_paced = watch.result.launch_bound or watch.util_pct.mean < SATURATED_UTIL_PCT
+    return not (disturbed or host_paced or watch.result.workload in _HOST_COPIES)
 
 
 class ClockOutliers:

@@ -87,9 +87,9 @@ class Thermal:
 
     def _usual(self, now: Conditions, flagged: Mask) -> tuple[Floats, Floats]:
         """The clock and power when it was last under load and plainly not held back by heat."""
-        loaded = now.busy & ~flagged & ~(now.steady_util < _UNBROKEN_UTIL_PCT) | (
-            now.busy & ~flagged if now.device.is_cpu else False
-        )
+        loaded = now.busy & ~flagged
+        if not now.device.is_cpu:
+            loaded &= ~(now.steady_util < _UNBROKEN_UTIL_PCT)
         at_best = now.steady_power >= _FULL_POWER_SHARE * now.peak_power
         unpowered = loaded & np.isnan(now.power)
         if unpowered.any():
