@@ -13,10 +13,12 @@ from hwtui.tui.charts.log_plot import LogPlot, Point, Roof
 from hwtui.tui.palette import Ink, ink
 from hwtui.tui.view import View
 
+Sign = tuple[str, Ink]
+
 # A shape as well as a colour, so that no family is told by colour alone.
 _MARKS = {"gemm": ("●", palette.BLUE), "conv": ("▲", palette.GREEN), "broadcast": ("■", palette.VIOLET)}
 _WORST_INK = ink(palette.ORANGE, bold=True)
-_CHOSEN_MARK, _CHOSEN_INK = "◎", ink(palette.TEXT, palette.SELECTION, bold=True)
+_CHOSEN = "◆", ink(palette.TEXT, palette.SELECTION, bold=True)
 # The caption, the axis and its labels, and the legend.
 _FRAME_LINES = 4
 _LEAST_ROWS, _LEAST_COLUMNS = 3, 12
@@ -48,7 +50,7 @@ class RooflineChart(Painted):
 
 
 def _draw(canvas: Canvas, placed: list[Placed], chosen: Result | None) -> None:
-    called_out = worst(placed, min(_MOST_CALLED_OUT, (canvas.height - _FRAME_LINES) // 4))
+    called_out = _called_out(placed, chosen, min(_MOST_CALLED_OUT, (canvas.height - _FRAME_LINES) // 4))
     rows = canvas.height - _FRAME_LINES - len(called_out)
     # All rows but the broadcasts share one precision, so the first row's roof is that of most.
     first = placed[0][1]
@@ -58,13 +60,19 @@ def _draw(canvas: Canvas, placed: list[Placed], chosen: Result | None) -> None:
     for result, place in placed:
         mark, colour = _MARKS[sweep_family(result.workload) or ""]
         plot.mark(_point(place), mark, ink(colour))
-    name_width = max((len(result.workload) for result, _ in called_out), default=0)
-    for rank, (result, place) in reversed([*enumerate(called_out, 1)]):  # in a shared cell, the worse shows
-        plot.mark(_point(place), str(rank), _WORST_INK)
-        _call_out(canvas, rows + 3 + rank, rank, (result, place), name_width)
-    for place in (place for result, place in placed if result is chosen):
-        plot.mark(_point(place), _CHOSEN_MARK, _CHOSEN_INK)
+    name_width = max((len(result.workload) for _, (result, _) in called_out), default=0)
+    # The worse of two in one cell is drawn last, and the chosen row last of all.
+    for line, (sign, pair) in sorted(enumerate(called_out), key=lambda row: (row[1][0] == _CHOSEN, -row[0])):
+        plot.mark(_point(pair[1]), *sign)
+        _call_out(canvas, rows + _FRAME_LINES + line, sign, pair, name_width)
     _draw_legend(canvas, rows + 3, {sweep_family(result.workload) for result, _ in placed})
+
+
+def _called_out(placed: list[Placed], chosen: Result | None, lines: int) -> list[tuple[Sign, Placed]]:
+    """The worst rows by rank. The row under the table's cursor takes the last line."""
+    picked = [(_CHOSEN, pair) for pair in placed if pair[0] is chosen and pair[1].limited_by][:lines]
+    ranked = enumerate(worst(placed, lines - len(picked)), 1)
+    return [*(((str(rank), _WORST_INK), pair) for rank, pair in ranked), *picked]
 
 
 def _point(place: Placement) -> Point:
@@ -89,9 +97,9 @@ def _draw_legend(canvas: Canvas, y: int, families: set[str | None]) -> None:
         canvas.write_right(canvas.width, y, _X_TITLE, ink(bold=True))
 
 
-def _call_out(canvas: Canvas, y: int, rank: int, placed: Placed, name_width: int) -> None:
+def _call_out(canvas: Canvas, y: int, sign: Sign, placed: Placed, name_width: int) -> None:
     result, place = placed
-    canvas.write(1, y, str(rank), _WORST_INK)
+    canvas.write(1, y, *sign)
     text = f"{result.workload:<{name_width}} {share(place.roof_pct):>3}% of {place.limited_by:<7}"
     x = canvas.write(3, y, text, ink()) + 2
     if canvas.width - x >= _LEAST_SHAPE_COLUMNS:

@@ -53,7 +53,7 @@ _CONV = [
     for direction in shapes.CONV_DIRECTIONS
 ]
 _BROADCAST = [
-    rows.broadcast_row(f"broadcast-{element}-{index}", broadcast, element)
+    rows.broadcast_row(f"broadcast-{index}-{element}", broadcast, element)
     for element in shapes.BROADCAST_TYPES
     for index, broadcast in enumerate(shapes.BROADCASTS)
 ]

@@ -127,12 +127,12 @@ def build(setup: Setup, name: str, backward: bool, full_batch: int | None) -> Ta
 
     def cost(batch: int) -> Cost:
         input_bytes = 4 * sum(map(prod, operator.inputs(batch)))
-        return Cost(passes * batch * operator.flops_per_sample, passes * input_bytes)
+        return Cost(passes * batch * operator.flops_per_sample, (1 + backward) * input_bytes)
 
     at_batch = partial(_task, setup.device, operator, backward)
     if full_batch is None:
         return at_batch(1)
-    return sizing.at_fitting_batch(setup, full_batch, cost, at_batch)
+    return sizing.at_fitting_batch(setup, full_batch, cost, at_batch, sizing.LONG_CALL_S)
 
 
 def _task(device: torch.device, operator: Operator, backward: bool, batch: int) -> Task:

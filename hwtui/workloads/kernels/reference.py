@@ -9,7 +9,7 @@ import torch
 from hwtui.workloads.kernels.outputs import count_not_finite
 from hwtui.workloads.spec import Mismatch
 
-# The largest error allowed in one value, over the size of a typical one: five times what rounding gives.
+# The largest error allowed in one value, over the size of a typical one: many times what rounding gives.
 _TOLERANCES = {"fp64": 1e-12, "fp32": 1e-4, "tf32": 2e-2, "fp16": 2e-2, "bf16": 1e-1, "fp8": 1.5e-1}
 _SAMPLED_LINES = 64
 
@@ -71,4 +71,4 @@ def sample(a: torch.Tensor, b: torch.Tensor, product: torch.Tensor) -> Sample:
 
 
 def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.double().cpu()
+    return tensor.cpu().double()

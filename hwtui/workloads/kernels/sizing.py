@@ -13,9 +13,10 @@ from hwtui.workloads.spec import Setup, Task, TooLarge
 _FLOPS_PER_THREAD = 50e9
 _BYTES_PER_THREAD = 4e9
 _EMULATION_SLOWDOWN = 50
-_LONGEST_CALL_S = 0.06
-# Room for intermediates, library workspaces, and the second copy of the outputs that a CUDA graph keeps.
-_MEMORY_MARGIN = 4
+# The longest call on a CPU, which a row makes about twelve of: where there are many heavy rows, and few.
+BRIEF_CALL_S, LONG_CALL_S = 0.06, 0.5
+# Room for intermediates and library workspaces.
+_MEMORY_MARGIN = 3
 
 
 class Fit(NamedTuple):
@@ -38,11 +39,11 @@ def fit(setup: Setup, size: int, cost: Callable[[int], Cost], longest_s: float |
 
 
 def at_fitting_batch(
-    setup: Setup, full_batch: int, cost: Callable[[int], Cost], build: Callable[[int], Task]
+    setup: Setup, full_batch: int, cost: Callable[[int], Cost], build: Callable[[int], Task], longest_s: float
 ) -> Task:
     """A batch that the user asked for is shrunk only if it must be, never to save time."""
     wanted = setup.batch_size or full_batch
-    batch, limit = fit(setup, wanted, cost, None if setup.batch_size else _LONGEST_CALL_S)
+    batch, limit = fit(setup, wanted, cost, None if setup.batch_size else longest_s)
     notes = [f"batch shrunk from {wanted} to fit the {limit}"] if limit else []
     return dataclasses.replace(build(batch), batch_size=batch, notes=notes)
 

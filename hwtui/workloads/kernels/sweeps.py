@@ -10,8 +10,6 @@ from hwtui.workloads.kernels.shapes import Broadcast, Conv, Cost, Gemm, spelled
 from hwtui.workloads.precision import tensor_dtype
 from hwtui.workloads.spec import Setup, Step, Task
 
-# Its shape is the point of a GEMM row, so it gets longer than other rows before it is shrunk.
-_LONGEST_GEMM_S = 0.5
 _ELEMENTS = {"float": torch.float32, "long": torch.int64, "short": torch.int16}
 
 
@@ -26,7 +24,7 @@ def build_gemm(setup: Setup, gemm: Gemm, layout: str, may_shrink: bool) -> Task:
             return normal((columns, rows), setup.device, dtype).t()
         return normal((rows, columns), setup.device, dtype)
 
-    m, limit = sizing.fit(setup, gemm.m, cost, _LONGEST_GEMM_S if may_shrink else None)
+    m, limit = sizing.fit(setup, gemm.m, cost, sizing.LONG_CALL_S if may_shrink else None)
     a, b = matrix(m, gemm.k, layout[0]), matrix(gemm.k, gemm.n, layout[1])
     product = a.new_empty(m, gemm.n)
     task = _task(partial(torch.mm, a, b, out=product), cost(m), spelled((m, gemm.n, gemm.k)))
@@ -57,7 +55,7 @@ def build_conv(setup: Setup, conv: Conv, direction: str, full_batch: int) -> Tas
             )
         return _task(step, cost(batch), f"batch {batch}, {conv.describe()}")
 
-    return sizing.at_fitting_batch(setup, full_batch, cost, build)
+    return sizing.at_fitting_batch(setup, full_batch, cost, build, sizing.BRIEF_CALL_S)
 
 
 def build_broadcast(setup: Setup, broadcast: Broadcast, element: str) -> Task:
@@ -83,7 +81,7 @@ def build_broadcast(setup: Setup, broadcast: Broadcast, element: str) -> Task:
         task.work = cost(batch).bytes / 1e9
         return task
 
-    return sizing.at_fitting_batch(setup, broadcast.batch, cost, build)
+    return sizing.at_fitting_batch(setup, broadcast.batch, cost, build, sizing.BRIEF_CALL_S)
 
 
 def _task(step: Step, cost: Cost, shape: str) -> Task:
