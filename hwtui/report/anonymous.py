@@ -18,7 +18,14 @@ from hwtui.session.scores import Baseline
 _Tree = TypeVar("_Tree")
 
 # Fields that hold nothing but a name, and the kind of alias that it gets.
-_NAME_FIELDS = {"hostname": "host", "node": "host", "nodes": "host", "uuid": "uuid", "serial": "serial"}
+_NAME_FIELDS = {
+    "hostname": "host",
+    "node": "host",
+    "nodes": "host",
+    "uuid": "uuid",
+    "serial": "serial",
+    "file": "file",
+}
 # Version numbers look like IP addresses, and the sources of reference figures are public.
 _PUBLIC_FIELDS = {"versions", "os", "source", "unit", "precision"}
 # Default names tell nothing of anyone, and as words they are all over a report.
@@ -104,10 +111,9 @@ class _Aliases:
         for field, text in dict.fromkeys(texts):
             if field in _NAME_FIELDS:
                 self.learn(_NAME_FIELDS[field], text)
-                if field in ("node", "nodes"):
-                    self.nodes.add(text)
-            elif field == "files":
-                self.learn("file", text)
+            if field in ("node", "nodes"):
+                self.nodes.add(text)
+            elif field == "file":
                 # A workload that was read from a file of step times is named after that file.
                 for stem in sorted(name for name in workloads if f"{text}.".startswith(f"{name}.")):
                     self.learn("workload", stem)
@@ -132,8 +138,8 @@ class _Rewriter:
 
     def rewrite(self, value: Any, field: str) -> Any:
         if isinstance(value, str):
-            if value and (field in _NAME_FIELDS or field == "files"):
-                return self._aliases.of(_NAME_FIELDS.get(field, "file"), value)
+            if value and field in _NAME_FIELDS:
+                return self._aliases.of(_NAME_FIELDS[field], value)
             return self._scrub(value, field in _PUBLIC_FIELDS)
         if isinstance(value, Struct):
             changes = {name: self.rewrite(part, role) for name, role, part in _parts(value)}
@@ -193,7 +199,7 @@ def _parts(record: Struct) -> Iterator[tuple[str, str, object]]:
     """Each field's name, the field that it is treated as, and its value."""
     for name in _free_fields(type(record)):
         is_file = name == "name" and isinstance(record, Source | Baseline)
-        yield name, "files" if is_file else name, getattr(record, name)
+        yield name, "file" if is_file else name, getattr(record, name)
 
 
 @cache

@@ -5,20 +5,22 @@ import msgspec
 from hwtui.analysis.comparison.fleet import Fleet, Standing
 from hwtui.analysis.comparison.pair import Contrast, Pair
 from hwtui.report import fleet, frames, markdown, pair, spreadsheet
-from hwtui.report.html import page, ratios
+from hwtui.report.formats import json_text
 from hwtui.report.parts import Section
 from hwtui.report.text import TextLayout
 
 
 def render(compared: Pair | Fleet, format_name: str, layout: TextLayout) -> str:
     if format_name == "json":
-        return msgspec.json.encode(compared).decode() + "\n"
+        return json_text(msgspec.json.encode(compared)) + "\n"
     if format_name == "csv":
         return spreadsheet.render(_frame(compared))
     document = pair.outline(compared) if isinstance(compared, Pair) else fleet.outline(compared)
     if format_name == "markdown":
         return markdown.render(document)
     if format_name == "html":
+        from hwtui.report.html import page, ratios
+
         return page.render(document, ratios.render(compared))
     # In a terminal the end is what stays in sight.
     ending = [Section("Findings", lines=document.findings)] * bool(document.findings)

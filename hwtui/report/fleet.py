@@ -95,7 +95,10 @@ def _findings(member: Member) -> list[Line]:
     name = f"{profile.label} ({profile.hostname})" if profile.hostname else profile.label
     lines = []
     if slow := sorted((row for row in member.rows if row.call == "outlier"), key=lambda row: row.ratio or 0):
-        named = [f"{_where(row)} at {(row.ratio or 0) * 100:.0f}% of the median" for row in slow]
+        by_device: dict[str, list[Standing]] = {}
+        for row in slow:
+            by_device.setdefault(row.device, []).append(row)
+        named = [_slowness(rows) for rows in by_device.values()]
         unusual = [f"{changed.what} {changed.b} against {changed.a}" for changed in slow[0].differences]
         why = (
             f"Unlike its peers: {', '.join(unusual)}."
@@ -108,6 +111,12 @@ def _findings(member: Member) -> list[Line]:
     if left_out := [f"{_where(row)} ({row.reason})" for row in member.rows if row.reason and not row.ratio]:
         lines.append(Line("NOT COMPARED", f"{name}: {_first_few(left_out)}.", "unknown"))
     return lines
+
+
+def _slowness(rows: list[Standing]) -> str:
+    worst, *others = rows
+    also = f" (also slow in {counted(len(others), 'other workload')})" if others else ""
+    return f"{_where(worst)} at {(worst.ratio or 0) * 100:.0f}% of the median{also}"
 
 
 def _where(row: Standing) -> str:

@@ -33,7 +33,7 @@ def render(document: Document) -> str:
 def _section(section: Section) -> Iterator[str]:
     if section.table or section.lines:
         yield f"### {_inert(section.title)}"
-    if section.table:
+    if section.table and section.table.rows:
         yield "\n".join(_table(section.table))
     if section.lines:
         yield "\n".join(map(_item, section.lines))

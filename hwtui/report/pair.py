@@ -22,7 +22,7 @@ def outline(pair: Pair) -> Document:
     a, b = pair.sessions
     heading = [f"hwtui compare: {b.label} (B) against {a.label} (A)"]
     sessions = Section("Sessions", lines=[_describe("A", a), _describe("B", b)])
-    sections = [sessions, *[_results(pair)] * bool(pair.rows), _differences(pair)]
+    sections = [sessions, *[_results(pair)] * bool(pair.rows), _differences(pair), *_method(pair)]
     return Document(heading, Line(pair.verdict.upper(), pair.verdict_reason, pair.verdict), [], sections, [])
 
 
@@ -48,6 +48,7 @@ def _describe(letter: str, profile: Profile) -> Line:
 def _results(pair: Pair) -> Section:
     table = Table(["workload", "A", "B", "", "B/A", "95% interval", "runs", "B is"], [], (0, 3, 7))
     lines = []
+    throughout = {changed.what for changed in pair.differences}
     for row in pair.rows:
         label = row_label(pair, row)
         ratio = "-" if row.ratio is None else f"{row.ratio:.3f}"
@@ -56,22 +57,27 @@ def _results(pair: Pair) -> Section:
         table.rows.append([label, *rates, ratio, interval, f"{row.runs_a}, {row.runs_b}", row.call])
         table.tones.append(TONES[row.call])
         remarks = [f"not compared: {row.reason}" if row.call == "unlike" else row.reason]
-        if row.call != "same":
-            remarks += [f"{changed.what} {changed.a} to {changed.b}" for changed in row.differences]
+        remarks += [
+            f"{changed.what} {changed.a} to {changed.b}"
+            for changed in row.differences
+            if row.call != "same" and not {changed.what, f"{changed.what} of {row.device_a}"} & throughout
+        ]
         if any(remarks):
             lines.append(Line(label, "; ".join(filter(None, remarks)), "quiet"))
+    return Section("Results", table, lines)
+
+
+def _method(pair: Pair) -> list[Section]:
     compared = [row for row in pair.rows if row.ratio]
-    if compared:
-        lines.append(
-            Line("", f'"Same" means that the whole interval is within {SAME_WITHIN_PCT:g}%.', "quiet")
-        )
+    notes = [f'"Same" means that the whole interval is within {SAME_WITHIN_PCT:g}%.']
     if any(min(row.runs_a, row.runs_b) == 1 for row in compared):
-        text = (
+        notes.append(
             f"One run cannot show the spread between runs, so at least {ASSUMED_RUN_TO_RUN_PCT:g}% was "
             "assumed for it. To measure it: hwtui run --repeat 5."
         )
-        lines.append(Line("", text, "quiet"))
-    return Section("Results", table, lines)
+    elif any(row.call == "inconclusive" for row in compared):
+        notes.append("The intervals come from the spread between repeats; a higher --repeat narrows them.")
+    return [Section("How to read it", lines=[Line("", note) for note in notes])] if compared else []
 
 
 def _differences(pair: Pair) -> Section:

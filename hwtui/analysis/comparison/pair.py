@@ -1,5 +1,6 @@
 """Two sessions: is B faster or slower than A, and what differed between them?"""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -75,13 +76,9 @@ def _partners(a: list[str], b: list[str]) -> dict[str, str]:
 def _matches(
     a: Profile, b: Profile, partners: dict[str, str]
 ) -> list[tuple[Measurement | None, Measurement | None]]:
-    # Step times from a file are named after the file, as in before.csv and after.csv.
-    unnamed = all(side.files and len({m.workload for m in side.measurements}) == 1 for side in (a, b))
-    unnamed = unnamed and all(m.unit == "steps/s" for m in (*a.measurements, *b.measurements))
-    left = {("" if unnamed else other.workload, other.device): other for other in b.measurements}
+    left = {(other.workload, other.device): other for other in b.measurements}
     matches: list[tuple[Measurement | None, Measurement | None]] = [
-        (one, left.pop(("" if unnamed else one.workload, partners.get(one.device, "")), None))
-        for one in a.measurements
+        (one, left.pop((one.workload, partners.get(one.device, "")), None)) for one in a.measurements
     ]
     matches += [(None, other) for other in left.values()]
     return [match for match in matches if any(side and side.status != "skipped" for side in match)]
@@ -116,9 +113,15 @@ def _contrast(a: Measurement | None, b: Measurement | None, least_pct: float) ->
             _call(change, least_pct),
             differences.in_readings(a.conditions, b.conditions),
         )
-        if unstable := [name for name, side in (("A", a), ("B", b)) if side.unstable]:
-            row.reason = f"unstable in {' and '.join(unstable)}"
+        row.reason = "; ".join([*_caveats("A", a), *_caveats("B", b)]) or None
     return row
+
+
+def _caveats(name: str, side: Measurement) -> Iterator[str]:
+    if side.unstable:
+        yield f"unstable in {name}"
+    if side.left_out:
+        yield f"{counted(side.left_out, 'repeat')} of {name} left out for unlike settings"
 
 
 def _absence(name: str, side: Measurement | None) -> str:
@@ -162,7 +165,7 @@ def _decide(rows: list[Contrast], limit_pct: float | None, *, cut_short: bool) -
 def _differences(a: Profile, b: Profile, partners: dict[str, str]) -> list[Difference]:
     found = differences.in_words(_hardware(a), _hardware(b))
     found += differences.in_words(differences.facts(a), differences.facts(b))
-    if not (a.files or b.files):
+    if not (a.imported or b.imported):
         found += differences.in_words(a.environment, b.environment, absent="not set")
     for one, other in partners.items():
         suffix = f" of {one}" if len(partners) > 1 else ""

@@ -28,6 +28,8 @@ class Measurement(Struct, kw_only=True):
     setup: dict[str, str]
     # Of each repeat that ended well.
     perfs: list[float] = []
+    # Repeats that ran with another set-up.
+    left_out: int = 0
     # The typical half-width within one run; None where a run had a single step.
     ci95_pct: float | None = None
     unstable: bool = False
@@ -48,8 +50,7 @@ class Profile(Struct, kw_only=True):
     started_at: str | None
     verdict: Verdict
     verdict_reason: str
-    # The logs that it was imported from.
-    files: list[str]
+    imported: bool
     # Device id to name.
     devices: dict[str, str]
     versions: dict[str, str]
@@ -88,7 +89,7 @@ def profile_of(session: Session, label: str) -> Profile:
         started_at=session.started_at,
         verdict=session.verdict,
         verdict_reason=session.verdict_reason,
-        files=[source.name for source in session.sources],
+        imported=session.origin == "import",
         devices={device.id: device.name for device in devices},
         versions=machine.versions,
         environment=machine.environment,
@@ -109,18 +110,24 @@ def _measurement(session: Session, results: list[Result]) -> Measurement:
     intervals = [result.ci95_pct for result in runs if result.ci95_pct is not None]
     device = session.device(worst.device)
     return Measurement(
-        workload=worst.workload,
+        workload="steps" if _is_named_after_its_file(session, worst) else worst.workload,
         device=worst.device,
         device_name=device.name if device else worst.device,
         unit=worst.unit,
         setup=setup,
         perfs=[result.perf for result in runs if result.perf],
+        left_out=len(good) - len(runs),
         ci95_pct=math.hypot(*intervals) / math.sqrt(len(intervals)) if intervals else None,
         unstable=any(result.stable is False for result in runs),
         status=worst.status,
         reason=worst.reason,
         conditions=_during(session.sensor_log(worst.device), runs),
     )
+
+
+def _is_named_after_its_file(session: Session, result: Result) -> bool:
+    """As are the step times in before.csv and after.csv, which are meant to be compared."""
+    return session.origin == "import" and result.unit == "steps/s" and result.milabench is None
 
 
 def _setup(session: Session, result: Result) -> dict[str, str]:

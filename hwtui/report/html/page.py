@@ -68,7 +68,7 @@ def _appendix(sections: list[Section]) -> Iterator[str]:
 
 def _content(section: Section) -> str:
     lines = f'<dl class="lines">{"".join(map(_line, section.lines))}</dl>' if section.lines else ""
-    if section.table is None:
+    if section.table is None or not section.table.rows:
         return lines
     if len(section.lines) > _MOST_OPEN_REMARKS and all(line.tone != "fail" for line in section.lines):
         lines = f"<details><summary>Details of each row</summary>{lines}</details>"

@@ -21,6 +21,8 @@ _MOST_COLUMNS, _LEAST_COLUMNS, _COLUMNS_IN_ALL = 900, 100, 4000
 _COLOURS = 8
 _MOST_TIME_TICKS = 7
 _TICK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
+# These cover whole results, and a tint for them would hide when their cause began.
+_SYMPTOMS = ("unstable", "below-expected")
 # Narrower spans have no room for a name.
 _NAMED_FROM_PCT = 4
 
@@ -39,11 +41,10 @@ def render(session: Session) -> str:
         return ""
     numbers = {device.id: number for number, device in enumerate(devices)}
     timed = [finding for finding in session.findings if finding.onset_s is not None]
-    # "Unstable" covers its whole result, and a tint for it would hide when the cause began.
-    backdrop = _backdrop([finding for finding in timed if finding.kind != "unstable"], clock)
+    backdrop = _backdrop([finding for finding in timed if finding.kind not in _SYMPTOMS], clock)
     parts = [
         '<section class="timeline"><h2>Timeline</h2>',
-        _legend(devices) if len(devices) > 1 else "",
+        _legend(devices, session.findings) if len(devices) > 1 else "",
         _time_axis(clock),
         _workload_lane(session, clock),
         *_finding_lanes(timed, clock, len(devices) > 1),
@@ -56,15 +57,17 @@ def render(session: Session) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _legend(devices: list[Device]) -> str:
+def _legend(devices: list[Device], findings: list[Finding]) -> str:
     """Pointing at a device brings its lines forward, and its box hides them: by style sheet alone."""
     rules = "".join(
         f".timeline:has(#d{n}:not(:checked)) .d{n}{{display:none}}"
         f".timeline:has(label:hover #d{n}:checked) path:not(.d{n}){{opacity:.12}}"
         for n in range(len(devices))
     )
+    flagged = {finding.device for finding in findings if finding.severity != "info"}
     labels = "".join(
-        f'<label class="c{n % _COLOURS}"><input type="checkbox" id="d{n}" checked>{escape(device.id)}</label>'
+        f'<label class="c{n % _COLOURS}"><input type="checkbox" id="d{n}" checked>{escape(device.id)}'
+        f"{'<b>▲</b>' * (device.id in flagged)}</label>"
         for n, device in enumerate(devices)
     )
     return f'<style>{rules}</style><div class="legend">{labels}</div>'
