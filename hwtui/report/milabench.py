@@ -1,5 +1,7 @@
 """A session as milabench would report it."""
 
+import textwrap
+
 from hwtui.analysis.scoring import milabench
 from hwtui.report.outline import heading
 from hwtui.report.scores import milabench_caveats, weight_covered
@@ -8,6 +10,7 @@ from hwtui.session.scores import MilabenchRow, MilabenchScore
 from hwtui.session.wording import counted, printable
 
 _HEADERS = ("", "fail", "n", "perf", "sem%", "std%", "peak_memory", "score", "weight")
+_WIDTH = 80
 
 
 def render(session: Session) -> str:
@@ -21,7 +24,7 @@ def render(session: Session) -> str:
         *_table(scored.rows),
         *_part("Scores", _totals(scored)),
         *_part("Errors", [counted(len(scored.errors), "error"), *scored.errors] if scored.errors else []),
-        *_part("Notes", [*milabench_caveats(scored), *_notes(session)]),
+        *_part("Notes", _wrapped([*milabench_caveats(scored), *_notes(session)])),
     ]
     return "".join(f"{printable(line)}\n" for line in lines)
 
@@ -70,9 +73,14 @@ def _notes(session: Session) -> list[str]:
     )
     return [
         *dict.fromkeys(skipped),
-        *(note for source in session.sources for note in source.notes if "left out" in note),
+        *(note for source in session.sources for note in source.notes),
         f"hwtui's own verdict: {session.verdict} ({session.verdict_reason})",
     ]
+
+
+def _wrapped(notes: list[str]) -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return [line for note in notes for line in wrapper.wrap(note)]
 
 
 def _part(title: str, lines: list[str]) -> list[str]:

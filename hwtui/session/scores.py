@@ -99,7 +99,7 @@ class MilabenchRow(Struct, kw_only=True):
     peak_memory_mib: float | None = None
     score: float | None = None
     weight: float = 0.0
-    # False where it was shrunk or run with other settings than milabench's.
+    # False where it was shrunk, so that it is no longer milabench's workload.
     comparable: bool = True
 
 
@@ -109,6 +109,8 @@ class MilabenchScore(Struct, kw_only=True):
     score_log1p: float | None
     weight_scored: float
     weight_total: float
+    # False for an imported run, whose files do not say which rows never ran.
+    whole_suite: bool = True
     # None if no process ended.
     failure_rate_pct: float | None
     passed: bool | None

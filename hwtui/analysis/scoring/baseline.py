@@ -89,4 +89,7 @@ def why_no_figure(baseline: Baseline, wanted: Conditions) -> str:
         for figure in baseline.figures
         if figure.conditions.workload == wanted.workload
     ]
-    return f"it ran with {'; '.join(min(differences, key=len))}" if differences else "it has no such result"
+    if not differences:
+        return "the baseline has no such result"
+    nearest = min(differences, key=len)
+    return f"the baseline ran with {'; '.join(nearest)}"

@@ -27,18 +27,13 @@ class _Process(NamedTuple):
 
 
 def applies(session: Session) -> bool:
-    """Whether a Score was what the user was after. `check` only borrows a row."""
+    """Whether a row with a weight was planned. The peaks that `check` shares with milabench have none."""
     if any(result.milabench for result in session.results):
         return True
-    return (
-        session.origin == "run"
-        and "check" not in session.settings.what
-        and any(MILABENCH_WEIGHTS.get(result.workload) for result in session.results)
-    )
+    return session.origin == "run" and any(MILABENCH_WEIGHTS.get(each.workload) for each in session.results)
 
 
 def score(session: Session) -> MilabenchScore:
-    # An imported run is scored over the rows found in it, and ours over the whole suite.
     imported = any(result.milabench for result in session.results)
     groups: dict[str, list[_Process]] = {} if imported else {name: [] for name in MILABENCH_WEIGHTS}
     incomplete = []
@@ -54,6 +49,7 @@ def score(session: Session) -> MilabenchScore:
         score_log1p=_total(rows, math.log1p),
         weight_scored=sum(row.weight for row in rows if row.score is not None),
         weight_total=sum(row.weight for row in rows),
+        whole_suite=not imported,
         failure_rate_pct=100 * failed / ran if ran else None,
         passed=100 * failed <= MOST_FAILURES_PCT * ran if ran else None,
         rows=rows,

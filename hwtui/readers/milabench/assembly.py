@@ -40,7 +40,7 @@ class Assembly:
             source.notes.append("Each step is one of milabench's rate samples, scaled to the same work.")
         if untimed:
             source.notes.append(
-                f"The rates in {counted(untimed, 'file')} have no times, so their place on the clock is a guess."
+                f"The rates in {counted(untimed, 'file')} have no times: theirs were estimated."
             )
 
     def _add_process(self, file: DataFile, start_s: float) -> bool:

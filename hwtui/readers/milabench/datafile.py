@@ -29,7 +29,7 @@ class GpuSample(NamedTuple):
 
 @dataclass
 class DataFile:
-    """Times are Unix seconds. `config` and `meta` are as milabench wrote them, and must not leave the reader."""
+    """Times are Unix seconds. `config` and `meta` are kept whole, and must not leave the reader."""
 
     config: dict[str, object] = field(default_factory=dict)
     meta: dict[str, object] = field(default_factory=dict)
