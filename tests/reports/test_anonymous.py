@@ -47,7 +47,7 @@ def test_nothing_private_is_left_in_any_format(private, format_name, hwtui_says,
 def test_nor_in_a_comparison(private, sessions, format_name, hwtui_says, tmp_path):
     paths = [save(private, tmp_path / f"acme{number}.json") for number in range(sessions)]
     _, out, _ = hwtui_says("compare", *paths, "--anonymous", "--format", format_name)
-    assert "path-1/train.py:make" in out
+    assert "train.py:make" in out
     assert [secret for secret in SECRETS if secret in out.lower()] == []
 
 

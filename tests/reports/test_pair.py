@@ -84,6 +84,12 @@ def test_only_like_repeats_are_pooled():
     assert row.reason == "1 repeat of A left out for unlike settings"
 
 
+def test_a_users_workload_is_the_same_in_another_checkout():
+    old, new = (result(100, workload=f"/builds/{build}/train.py:make") for build in (1, 2))
+    assert only_row([old], [new]).call == "same"
+    assert len(contrast(profile(old, new), profile(old, new)).rows) == 2
+
+
 def test_what_differed():
     a = profile(result(100), power_limit_w=700, clock_mhz=1500, temp_c=60, power_w=690)
     b = profile(result(70), driver="550.2", power_limit_w=400, clock_mhz=1050, temp_c=62)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from hwtui.session.record import Device, Result, SensorLog, Session, Status, Verdict
+from hwtui.session.scores import LARGEST, SMALLEST
 
 # What shows the conditions that a figure was measured under.
 CONDITIONS = ("power_limit_w", "clock_mhz", "mem_clock_mhz", "power_w", "temp_c", "util_pct", "pcie_width")
@@ -51,6 +52,8 @@ class Profile(Struct, kw_only=True):
     verdict: Verdict
     verdict_reason: str
     imported: bool
+    # What was asked for, as it was typed.
+    what: list[str]
     # Device id to name.
     devices: dict[str, str]
     versions: dict[str, str]
@@ -89,6 +92,7 @@ def profile_of(session: Session, label: str) -> Profile:
         started_at=session.started_at,
         verdict=session.verdict,
         verdict_reason=session.verdict_reason,
+        what=session.settings.what,
         imported=session.origin == "import",
         devices={device.id: device.name for device in devices},
         versions=machine.versions,
@@ -101,7 +105,8 @@ def profile_of(session: Session, label: str) -> Profile:
 
 
 def _measurement(session: Session, results: list[Result]) -> Measurement:
-    good = [(result, _setup(session, result)) for result in results if result.status == "ok" and result.perf]
+    rated = [result for result in results if SMALLEST <= (result.perf or 0) <= LARGEST]
+    good = [(result, _setup(session, result)) for result in rated if result.status == "ok"]
     setups = [setup for _, setup in good]
     # A batch that is fitted to the machine can differ between repeats, and only like ones may be pooled.
     setup = max(setups, key=setups.count, default={})
@@ -110,7 +115,7 @@ def _measurement(session: Session, results: list[Result]) -> Measurement:
     intervals = [result.ci95_pct for result in runs if result.ci95_pct is not None]
     device = session.device(worst.device)
     return Measurement(
-        workload="steps" if _is_named_after_its_file(session, worst) else worst.workload,
+        workload=_shared_name(session, worst),
         device=worst.device,
         device_name=device.name if device else worst.device,
         unit=worst.unit,
@@ -125,9 +130,13 @@ def _measurement(session: Session, results: list[Result]) -> Measurement:
     )
 
 
-def _is_named_after_its_file(session: Session, result: Result) -> bool:
-    """As are the step times in before.csv and after.csv, which are meant to be compared."""
-    return session.origin == "import" and result.unit == "steps/s" and result.milabench is None
+def _shared_name(session: Session, result: Result) -> str:
+    """Without what depends on where its file lay: before.csv and after.csv, or two checkouts of train.py."""
+    if session.origin == "import" and result.unit == "steps/s" and result.milabench is None:
+        return "steps"
+    name = result.workload.rpartition("/")[2]
+    is_ambiguous = sum(what.rpartition("/")[2] == name for what in set(session.settings.what)) > 1
+    return name if ".py:" in name and not is_ambiguous else result.workload
 
 
 def _setup(session: Session, result: Result) -> dict[str, str]:

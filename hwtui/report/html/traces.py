@@ -12,7 +12,7 @@ HEIGHT = 200
 _GAP_FACTOR = 5
 _LEAST_GAP_COLUMNS = 3
 # Above this ratio of highest to lowest, one spike would flatten all else on a linear scale.
-_LOGARITHMIC_FROM = 8
+_LOGARITHMIC_FROM = 20
 
 Point = tuple[int, float]
 Stroke = list[Point]
