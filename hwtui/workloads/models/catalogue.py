@@ -93,17 +93,17 @@ def _launch_bound(*rows: Workload) -> list[Workload]:
 
 
 def _llama(stage: str, summary: str) -> Workload:
-    row = _row(f"llama2-7b-{stage}", f"Llama-2-7B {summary}", f"llama:{stage}", "llama2-7b", "bf16", 32)
-    return replace(row, unit="tokens/s")
+    row = _row(f"llama2-7b-{stage}", f"Llama-2-7B {summary}", "llama:build", "llama2-7b", "bf16", 32)
+    return replace(row, unit="tokens/s", arguments={**row.arguments, "prefill": stage == "prefill"})
 
 
 _TORCHVISION = "images:torchvision_recipe"
 _TIMM = "images:timm_recipe"
-_MASKED = "sequences:token_recipe"
+_TOKENS = "sequences:token_recipe"
 _OPT = "sequences:opt_recipe"
 
 _MILABENCH = [
-    *_in_each_precision("bert", "BERT-base", _MASKED, "bert-base", 32),
+    *_in_each_precision("bert", "BERT-base", _TOKENS, "bert-base", 32),
     *_in_each_precision("convnext_large", "ConvNeXt-L", _TORCHVISION, "convnext_large", 128),
     *_also_on_all_gpus(_trained("davit_large", "DaViT-L", _TIMM, "davit_large", _MIXED, 128)),
     replace(
@@ -114,14 +114,14 @@ _MILABENCH = [
     _trained("focalnet", "FocalNet-B", _TIMM, "focalnet", _MIXED, 128),
     *_on_one_and_many_machines(_trained("opt-1_3b", "OPT-1.3B", _OPT, "opt-1_3b", "fp16", 1)),
     *_on_one_and_many_machines(_trained("opt-6_7b", "Sharded OPT-6.7B", _OPT, "opt-6_7b", "fp16", 1)),
-    _trained("reformer", "Reformer", _MASKED, "reformer", _MIXED, 64),
+    _trained("reformer", "Reformer", _TOKENS, "reformer", _MIXED, 64),
     _trained("regnet_y_128gf", "RegNetY-128GF", _TORCHVISION, "regnet_y_128gf", _MIXED, 64),
     *_also_on_all_gpus(_trained("resnet152", "ResNet-152", _TIMM, "resnet152", _MIXED, 256)),
     *_launch_bound(_trained("resnet50", "ResNet-50", _TORCHVISION, "resnet50", _MIXED, 64)),
     *_launch_bound(_trained("rwkv", "RWKV-4", "rwkv:recipe", "rwkv", "tf32", 16)),
     _row("stargan", "StarGAN training", "stargan:build", "stargan", None, 16),
     _trained("super-slomo", "Super SloMo", "super_slomo:recipe", "super-slomo", "tf32", 32),
-    _trained("t5", "T5-small", _MASKED, "t5", _MIXED, 16),
+    _trained("t5", "T5-small", _TOKENS, "t5", _MIXED, 16),
     _trained("whisper", "Whisper-tiny encoder", "sequences:whisper_recipe", "whisper", _MIXED, 64),
 ]
 _MILABENCH_MATMULS = ("bf16", "fp16", "fp32", "tf32")
@@ -138,7 +138,7 @@ _NETWORKS = [
 
 _DLPERF = [
     *_trained_and_inferred("resnet50-dlperf", "ResNet-50 large-batch", "resnet50", _MIXED, 256),
-    _trained("bert-large", "BERT-Large", _MASKED, "bert-large", _MIXED, 64),
+    _trained("bert-large", "BERT-Large", _TOKENS, "bert-large", _MIXED, 64),
     _llama("prefill", "reading 512-token prompts"),
     *_launch_bound(_llama("decode", "generating at a context of 512 tokens")),
 ]

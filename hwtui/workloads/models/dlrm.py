@@ -19,43 +19,51 @@ from hwtui.workloads.spec import Setup, Task
 
 TABLES = 8
 WIDTH = 64
+_ROWS = 1_000_000
 _DENSE_INPUTS = 512
 _LONGEST_BAG = 100
 
 
-def build(setup: Setup, network: str, rows: int = 1_000_000) -> Task:
+def build(setup: Setup, network: str, rows: int = _ROWS) -> Task:
     """The batch is that of all ranks together."""
     batch = max(setup.batch_size or 1, setup.ranks)
-    rank = rank_of(setup)
-    own_tables, own_samples = _shares(TABLES, setup.ranks)[rank], _shares(batch, setup.ranks)[rank]
+    tables, samples = (_shares(total, setup.ranks)[rank_of(setup)] for total in (TABLES, batch))
     # Sparse gradients grow with the batch and not with the tables, so they count as activations.
-    activation_bytes = (
-        max(own_tables / TABLES * batch, own_samples) * costs.TRAINING[network].sample_mib * MIB
-    )
-    require_memory(setup, own_tables * rows * WIDTH * torch.float32.itemsize, activation_bytes, "embeddings")
+    activation_bytes = max(tables / TABLES * batch, samples) * costs.TRAINING[network].sample_mib * MIB
+    require_memory(setup, tables * rows * WIDTH * torch.float32.itemsize, activation_bytes, "embeddings")
     seed_by_rank(setup)
-    with setup.device:
-        tables = nn.ModuleList(_table(rows) for _ in range(own_tables))
-        dense = _DenseLayers()
-        features, targets = torch.rand(own_samples, _DENSE_INPUTS), torch.rand(own_samples, 1)
-    bags = [_bags(batch, rows, setup.device) for _ in tables]
-    replicated = replicate(setup, dense)
-
-    def loss() -> Tensor:
-        pooled = [table(*bag) for table, bag in zip(tables, bags, strict=True)]
-        embedded = exchange(pooled, batch, setup.device) if setup.ranks > 1 else torch.stack(pooled, 1)
-        return functional.mse_loss(replicated(features, embedded), targets)
-
-    rule = Rule(partial(_sgd, tables=own_tables), moments=0)
-    descent = Descent(setup, rule, [*tables.parameters(), *dense.parameters()])
+    share = Share(setup, batch, rows)
+    descent = Descent(setup, share.rule, share.parameters)
     return Task(
-        phases(setup, loss, descent),
+        phases(setup, share.loss, descent),
         work=batch,
-        parameters=count_parameters(dense) + TABLES * rows * WIDTH,
+        parameters=count_parameters(share.dense) + TABLES * rows * WIDTH,
         shape=f"{batch}x({_DENSE_INPUTS} + {TABLES} bags)",
         batch_size=batch,
         check=descent.check,
     )
+
+
+class Share:
+    """One rank's part: its tables with their bags for the whole batch, and its samples for the rest."""
+
+    def __init__(self, setup: Setup, batch: int, rows: int = _ROWS) -> None:
+        tables, samples = (_shares(total, setup.ranks)[rank_of(setup)] for total in (TABLES, batch))
+        with setup.device:
+            self._tables = nn.ModuleList(_table(rows) for _ in range(tables))
+            dense = _DenseLayers()
+            self._features, self._targets = torch.rand(samples, _DENSE_INPUTS), torch.rand(samples, 1)
+        self._bags = [_bags(batch, rows, setup.device) for _ in range(tables)]
+        self._setup, self._batch = setup, batch
+        self.dense = replicate(setup, dense)
+        self.parameters = [*self._tables.parameters(), *dense.parameters()]
+        self.rule = Rule(partial(_sgd, tables=tables), moments=0)
+
+    def loss(self) -> Tensor:
+        pooled = [table(*bags) for table, bags in zip(self._tables, self._bags, strict=True)]
+        alone = self._setup.ranks == 1
+        embedded = torch.stack(pooled, 1) if alone else exchange(pooled, self._batch, self._setup.device)
+        return functional.mse_loss(self.dense(self._features, embedded), self._targets)
 
 
 def _sgd(parameters: list[nn.Parameter], tables: int) -> torch.optim.SGD:

@@ -84,10 +84,8 @@ def infer(setup: Setup, network: str, side: int = _SIDE, **size: Any) -> Task:
     cost, batch = costs.INFERENCE[network], setup.batch_size or 1
     require_memory(setup, cost.parameters * torch.float32.itemsize, batch * cost.sample_mib * MIB, "weights")
     with setup.device:
-        model = classifier(network, **size)
-        images = torch.rand(batch, 3, side, side)
+        model, images = calibrated(network, batch, side, **size)
         latest = [torch.zeros(())]
-    _calibrate(model, images[:_CALIBRATION_IMAGES])
 
     def step() -> None:
         with torch.inference_mode(), autocast(setup):
@@ -104,14 +102,15 @@ def infer(setup: Setup, network: str, side: int = _SIDE, **size: Any) -> Task:
 
 
 @torch.no_grad()
-def _calibrate(model: nn.Module, images: Tensor) -> None:
-    """Gives batch norm real statistics, and leaves the model in evaluation mode.
+def calibrated(network: str, batch: int, side: int = _SIDE, **size: Any) -> tuple[nn.Module, Tensor]:
+    """A classifier in evaluation mode, and a batch of images from which its batch norm took statistics.
 
     With the initial ones, activations grow towards overflow in a ResNet and fade to zero in MobileNet.
     """
+    model, images = classifier(network, **size), torch.rand(batch, 3, side, side)
     norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
     for norm in norms:
         norm.momentum = 1.0
     if norms:
-        model.train()(images)
-    model.eval()
+        model.train()(images[:_CALIBRATION_IMAGES])
+    return model.eval(), images

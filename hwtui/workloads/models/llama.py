@@ -32,20 +32,17 @@ _SETTINGS = {
 _LIVE_ACTIVATIONS = 5
 
 
-def prefill(setup: Setup, network: str, context: int = _CONTEXT, **size: Any) -> Task:
-    """Each step reads a whole prompt for each sequence, and counts its tokens."""
-    return Generator(setup, network, context, new_tokens=context, **size).task()
-
-
-def decode(setup: Setup, network: str, context: int = _CONTEXT, **size: Any) -> Task:
-    """Each step generates one token for each sequence, always the last of the context."""
-    return Generator(setup, network, context, new_tokens=1, **size).task()
+def build(setup: Setup, network: str, prefill: bool, **size: Any) -> Task:
+    return Generator(setup, network, prefill, **size).task()
 
 
 class Generator:
-    """Runs the last `new_tokens` of a context, which is either all of it or one token."""
+    """A step reads each sequence's whole context (prefill), or only its last token (decode)."""
 
-    def __init__(self, setup: Setup, network: str, context: int, new_tokens: int, **size: Any) -> None:
+    def __init__(
+        self, setup: Setup, network: str, prefill: bool, context: int = _CONTEXT, **size: Any
+    ) -> None:
+        new_tokens = context if prefill else 1
         config = modeling_llama.LlamaConfig(**_SETTINGS[network] | size)
         batch, heads = setup.batch_size or 1, config.num_attention_heads
         dtype = autocast_dtype(setup) or torch.float32

@@ -19,18 +19,19 @@ from hwtui.workloads.spec import Setup, Task
 RULE = adam(1e-4, betas=(0.5, 0.999))
 # For each update of the generator. One step is the whole cycle, so that all steps are alike.
 DISCRIMINATOR_UPDATES = 5
+_SIDE = 512
 _LABELS = 5
 _PENALTY_WEIGHT = 10
 _CYCLE_WEIGHT = 10
 
 
-def build(setup: Setup, network: str, side: int = 512, width: int = 64) -> Task:
+def build(setup: Setup, network: str, side: int = _SIDE, **size: int) -> Task:
     cost, batch = costs.TRAINING[network], setup.batch_size or 1
     require_memory(
         setup, cost.parameters * RULE.bytes_per_parameter, batch * cost.sample_mib * MIB, STATE_NAME
     )
     with setup.device:
-        game = Game(batch, side, width)
+        game = Game(batch, side, **size)
     discriminator = Descent(setup, RULE, game.discriminator.parameters())
     generator = Descent(setup, RULE, game.generator.parameters())
 
@@ -60,7 +61,7 @@ def build(setup: Setup, network: str, side: int = 512, width: int = 64) -> Task:
 class Game:
     """The two networks, one batch, and each network's loss on it."""
 
-    def __init__(self, batch: int, side: int, width: int) -> None:
+    def __init__(self, batch: int, side: int = _SIDE, width: int = 64) -> None:
         self.generator = _Generator(width)
         self.discriminator = _Discriminator(side, width)
         self._images = torch.empty(batch, 3, side, side).uniform_(-1, 1)
