@@ -71,7 +71,9 @@ def incident_findings(session: Session) -> Iterator[Finding]:
             groups.setdefault((incident.kind, incident.device), []).append(incident)
     for first, *later in groups.values():
         kind, severity, advice = _INCIDENT_FINDINGS[first.kind]
-        message = first.detail
+        message = (
+            f"{first.device}: {first.detail}" if first.device and kind == "device-lost" else first.detail
+        )
         if later and kind == "wrong-result":
             message += (
                 f" It happened {counted(len(later), 'more time')}, last at {clock_time(later[-1].t_s)}."

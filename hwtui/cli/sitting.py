@@ -78,7 +78,7 @@ def _show_dashboard(series: RunSeries, interrupts: Interrupts) -> None:
     from hwtui.tui.screens.live import LiveScreen
 
     try:
-        HwtuiApp(lambda: LiveScreen(series), interrupts.handle).run()
+        HwtuiApp(lambda: LiveScreen(series), interrupts.handle).show()
     finally:
         series.end("quit")
         series.execute()  # waits for the session to be saved

@@ -1,6 +1,6 @@
 """What a report says, as sections."""
 
-from hwtui.report import kernels, phrases, scores
+from hwtui.report import kernels, phrases, scores, soak
 from hwtui.report.parts import Line, Section, Table
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Result, SensorLog, Session
@@ -31,7 +31,7 @@ def sections(session: Session) -> list[Section]:
         _results(session),
         *kernels.sections(session),
         *scores.sections(session),
-        _soak(session),
+        soak.section(session),
         _sensors(session),
         _last_readings(session),
         _sources(session),
@@ -84,14 +84,6 @@ def _step_figures(result: Result) -> list[str]:
         text,
         f"peak {phrases.size(result.peak_memory_mib)}" if result.peak_memory_mib is not None else "",
     ]
-
-
-def _soak(session: Session) -> Section:
-    section = Section("Soak")
-    section.lines += [
-        Line("", incident.detail) for incident in session.incidents if incident.kind == "stopped-hot"
-    ]
-    return section
 
 
 def _sensors(session: Session) -> Section:

@@ -40,7 +40,7 @@ class TextLayout:
         ]
         for section in sections:
             lines += ["", self._paint(printable(section.title), "title")]
-            if section.table:
+            if section.table and section.table.rows:
                 lines += [*self._table(section.table), *[""] * bool(section.lines)]
             lines += [row for line in section.lines for row in self._line(line)]
         return "\n".join(lines) + "\n"

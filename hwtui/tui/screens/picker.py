@@ -19,7 +19,7 @@ class PickerScreen(ModalScreen[list[str]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss"),
         Binding("enter", "run", priority=True),
-        Binding("slash", "app.focus('filter')"),
+        Binding("slash", "filter", priority=True),
     ]
 
     def __init__(self, current: list[str]) -> None:
@@ -67,8 +67,11 @@ class PickerScreen(ModalScreen[list[str]]):
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(self._picked if event.button.id == "run" else [])
 
+    def action_filter(self) -> None:
+        self.set_focus(self.query_one(Input))
+
     def action_run(self) -> None:
-        if self.query_one(Input).has_focus:
-            self.query_one(SelectionList).focus()
+        if isinstance(self.focused, Input):
+            self.set_focus(self.query_one(SelectionList))
         else:
             self.dismiss(self._picked)

@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from hwtui import __version__
+from hwtui.cli.main import invoke
+from tests.support import own
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("run resnet81", "Did you mean resnet18"),
+        ("run nothing-*", "unknown workload"),
+        ("bf16", "hwtui run bf16"),
+        ("run absent.py:step", "cannot read absent.py"),
+        ("run broken.py:step", "broken.py is not valid Python"),
+        ("run broken.py", "name the function"),
+        (f"run {own('nap')}", "Did you mean naps?"),
+        ("--steps 0", "--steps"),
+        ("run --warmup -1", "--warmup"),
+        ("run --seconds nan", "--seconds"),
+        ("run --max-std many", "--max-std"),
+        ("run --device gpu0", "--device takes"),
+        ("run --precision int4", "--precision takes"),
+        ("run --isolation none", "--isolation takes"),
+        ("run --accept heat", "thermal"),
+        ("run --frobnicate", "--frobnicate"),
+        ("run --out nowhere/x.json", "cannot write to --out"),
+        ("soak --stop-at -5", "--stop-at"),
+        ("watch --out .", "is a folder"),
+        ("list --format xml", "--format takes"),
+        ("report", "PATH"),
+        ("report absent.json", "absent.json"),
+        ("report cut.json", "cut.json is a damaged session"),
+        ("report cut.json --out cut.json", "would be overwritten"),
+    ],
+)
+def test_bad_usage_is_one_line_and_exit_2(tmp_path, monkeypatch, capfd, arguments, complaint):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "broken.py").write_text("def step(:")
+    (tmp_path / "cut.json").write_text('{"format": "hwtui-session", "version": 1, "resu')
+    assert invoke(arguments.split()) == 2
+    out, err = capfd.readouterr()
+    assert (out, err.count("\n"), len(list(tmp_path.iterdir()))) == ("", 1, 2)
+    assert complaint in err
+
+
+def test_version(capfd):
+    assert (invoke(["--version"]), capfd.readouterr().out) == (0, f"hwtui {__version__}\n")
+
+
+def test_list_as_json(capfd):
+    assert invoke(["list", "--format", "json"]) == 0
+    listing = json.loads(capfd.readouterr().out)
+    units = {workload["name"]: workload["unit"] for workload in listing["workloads"]}
+    assert (units["bf16"], units["memory"], units["resnet18"]) == ("TFLOP/s", "GB/s", "samples/s")
+    assert all(name in units for members in listing["suites"].values() for name in members)
+
+
+def modules_after(code):
+    script = f"import sys\n{code}\nprint(*sys.modules, file=sys.stderr)"
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    return {name.partition(".")[0] for name in ran.stderr.split()}
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["list"]])
+def test_help_and_list_stay_light(arguments):
+    modules = modules_after(f"from hwtui.cli.main import invoke; invoke({arguments})")
+    assert "typer" in modules and not modules & {"torch", "textual", "numpy", "transformers"}
+
+
+def test_the_first_frame_waits_for_nothing_heavy():
+    modules = modules_after("import hwtui.cli.main, hwtui.cli.sitting, hwtui.tui.app, hwtui.tui.screens.live")
+    assert "textual" in modules and not modules & {"torch", "numpy", "plotext", "pynvml", "amdsmi"}

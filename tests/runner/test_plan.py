@@ -1,0 +1,117 @@
+import pytest
+
+from hwtui.runner.distributed.blame import Outcome, blame
+from hwtui.runner.distributed.launch import find_launch, first_host
+from hwtui.runner.plan import Site, make_plan, select_devices
+from hwtui.session.errors import InputError
+from hwtui.session.record import Settings
+from hwtui.workloads.catalogue import choose
+
+GPUS = ["cuda:0", "cuda:1", "cuda:2"]
+
+
+def plan(what, devices, nodes=1, **settings):
+    return make_plan(choose(what), Settings(**settings), Site(devices, 16, 0.0, nodes))
+
+
+@pytest.mark.parametrize(
+    ("text", "gpus", "selected"),
+    [
+        (None, GPUS, GPUS),
+        (None, [], ["cpu"]),
+        ("cuda:2, CPU,cuda:2", GPUS, ["cuda:2", "cpu"]),
+        ("cuda", GPUS, GPUS),
+    ],
+)
+def test_devices(text, gpus, selected):
+    assert select_devices(text, gpus, "") == selected
+
+
+def test_a_device_that_is_not_there_names_those_that_are():
+    with pytest.raises(InputError, match="no device cuda:7: torch sees cuda:0, cuda:1, cuda:2"):
+        select_devices("cuda:7", GPUS, "")
+
+
+def test_a_workload_runs_once_and_being_named_counts():
+    choices = choose(["check", "fp3?", "bf16"])
+    assert [choice.workload.name for choice in choices].count("fp32") == 1
+    assert [choice.workload.name for choice in choices if choice.by_name] == ["bf16"]
+
+
+def test_the_cpu_leaves_a_core_for_the_dashboard_and_for_each_gpu():
+    assert plan(["fp32"], ["cpu"])[0].jobs[0].threads == 15
+    assert [job.threads for job in plan(["fp32"], ["cpu", "cuda:0"])[0].jobs] == [14, None]
+    assert plan(["fp32"], ["cpu"], threads=16)[0].jobs[0].threads == 16
+
+
+def test_allreduce_joins_check_with_two_gpus_as_one_result():
+    assert "allreduce" not in [r.results[0].workload for r in plan(["check"], GPUS[:1])]
+    last = plan(["check"], GPUS)[-1]
+    assert ([r.workload for r in last.results], [job.device for job in last.jobs]) == (["allreduce"], GPUS)
+
+
+def test_multinode_rows_need_several_machines():
+    assert "several machines" in plan(["opt-1_3b-multinode"], GPUS)[0].skip_reason
+    spanning, local = plan(["opt-1_3b-multinode", "opt-1_3b"], GPUS, nodes=2)
+    assert (spanning.skip_reason, spanning.results[0].spans_nodes, local.results[0].spans_nodes) == (
+        None,
+        True,
+        False,
+    )
+
+
+def test_repeats_go_round_the_whole_list():
+    rounds = plan(["fp32", "memory"], GPUS[:2], repeat=2)
+    assert [(r.results[0].workload, r.results[0].repeat, r.first_index) for r in rounds] == [
+        ("fp32", 0, 0),
+        ("memory", 0, 2),
+        ("fp32", 1, 4),
+        ("memory", 1, 6),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "host"), [("gpu[07-09,12],login1", "gpu07"), ("a,b[1-2]", "a"), ("r[1-2]n[03,05]", "r1n03")]
+)
+def test_slurm_node_lists(nodes, host):
+    assert first_host(nodes) == host
+
+
+def test_only_a_launch_over_several_nodes_counts():
+    assert find_launch({"SLURM_NTASKS": "4", "RANK": "0", "WORLD_SIZE": "8"}) is None
+    assert find_launch({"SLURM_STEP_NUM_TASKS": "1", "SLURM_PROCID": "0"}) is None
+    with pytest.raises(InputError, match="--nproc-per-node 1"):
+        find_launch({"TORCHELASTIC_RUN_ID": "none", "LOCAL_WORLD_SIZE": "8"})
+
+
+def outcome(rank, manner, reason, status="failed", **more):
+    return Outcome(rank=rank, where=f"cuda:{rank}", manner=manner, status=status, reason=reason, **more)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "reason"),
+    [
+        (
+            [outcome(0, "finished", "Connection closed by peer"), outcome(1, "died", "crashed")],
+            "rank 1 (cuda:1): crashed",
+        ),
+        (
+            [outcome(0, "aborted", "another"), outcome(1, "finished", "out of memory")],
+            "rank 1 (cuda:1): out of memory",
+        ),
+        (
+            [outcome(0, "hung", "hung", progress=9), outcome(1, "hung", "hung", progress=8)],
+            "rank 1 (cuda:1): hung",
+        ),
+        (
+            [outcome(0, "hung", "hung"), outcome(1, "hung", "hung", progress=3, responsive=False)],
+            "rank 1 (cuda:1): hung",
+        ),
+        (
+            [outcome(0, "finished", "Connection reset"), outcome(1, "finished", "too large", "skipped")],
+            "too large",
+        ),
+    ],
+)
+def test_the_blame_goes_to_the_cause_and_not_its_victims(outcomes, reason):
+    assert blame(outcomes)[1] == reason

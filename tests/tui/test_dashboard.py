@@ -1,0 +1,202 @@
+"""The dashboard under Pilot, over a real recording and made-up sessions, on a clock that stands still."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from hwtui.analysis.judge import judge
+from hwtui.readers.demo import demo_session
+from hwtui.tui.app import HwtuiApp
+from hwtui.tui.charts import axes
+from hwtui.tui.charts.axes import TimeWindow
+from hwtui.tui.charts.envelope import Envelope
+from hwtui.tui.player import Player
+from hwtui.tui.screens.replay import ReplayScreen
+from tests.support import made_up_log, made_up_result, made_up_session
+
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+
+
+def shown(app):
+    return "\n".join(strip.text.rstrip() for strip in app.screen._compositor.render_strips()) + "\n"
+
+
+async def settle(pilot):
+    for _ in range(2):
+        await pilot.pause()
+        pilot.app.dashboard.draw()
+    await pilot.pause()
+
+
+@contextlib.asynccontextmanager
+async def replaying(session, at_s, size=(80, 24)):
+    judge(session)
+    axes.load()
+    player = Player(session, lambda: 0.0)
+    player.seek(at_s)
+    app = HwtuiApp(lambda: ReplayScreen(player))
+    async with app.run_test(size=size) as pilot:
+        await settle(pilot)
+        yield app, pilot
+
+
+def many_gpus(count):
+    names = [f"cuda:{index}" for index in range(count)]
+    logs = [
+        made_up_log(name, 5, temp_c=40 + index, power_w=600, clock_mhz=1500)
+        for index, name in enumerate(names)
+    ]
+    results = [made_up_result([10.0] * 400, name) for name in names]
+    return made_up_session(*results, sensors=[*logs, made_up_log("cpu", 5, util_pct=20)])
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_the_recording_part_way(size):
+    """UPDATE_SNAPSHOTS=1 writes the pictures anew; look at them before committing."""
+    async with replaying(demo_session(), 20, size) as (app, _):
+        screen = shown(app)
+    for text in (
+        "UNSTABLE",
+        "warm-up -5..-1",
+        "limit 700 W",
+        "limit 87 °C",
+        "power cap",
+        "contention",
+        "WARN so far",
+    ):
+        assert text in screen
+    snapshot = SNAPSHOTS / "recording-{}x{}.txt".format(*size)
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        snapshot.write_text(screen)
+    assert screen == snapshot.read_text()
+
+
+async def test_a_finding_appears_within_five_seconds_and_seeking_back_takes_it_away():
+    async with replaying(demo_session(), 12.4 + 5) as (app, pilot):
+        assert "contention" in shown(app)
+        await pilot.press(*["left_square_bracket"] * 5)
+        assert "contention" not in shown(app) and "✓ stable" in shown(app)
+        await pilot.press("end")
+        assert "REPLAY 0:24/0:24" in shown(app) and "so far" not in shown(app)
+
+
+def test_the_player_follows_its_clock_speed_and_pause():
+    session, now = demo_session(), [0.0]
+    judge(session)
+    player = Player(session, lambda: now[0])
+    for act, position_s in (
+        (lambda: None, 2),
+        (lambda: player.change_speed(True), 6),
+        (player.toggle_pause, 6),
+    ):
+        act()
+        now[0] += 2
+        player.tick()
+        assert player.position_s == position_s
+    assert player.session.results[0].step_end_s[-1] == pytest.approx(6, abs=0.02)
+
+
+async def test_the_cursor_reads_every_chart_at_one_instant():
+    result = made_up_result([100.0] * 50 + [200.0] * 25, "cuda:0")
+    log = made_up_log(
+        "cuda:0", 10, temp_c=lambda t_s: 50 if t_s < 5 else 80, clock_mhz=lambda t_s: 1900 if t_s < 5 else 900
+    )
+    async with replaying(made_up_session(result, sensors=[log]), 10, (160, 48)) as (app, pilot):
+        await pilot.click("ChartStack", offset=(20, 5))
+        assert all(
+            text in shown(app)
+            for text in (
+                f"#{int(app.dashboard.view.cursor_s * 10)} 100.0 ms",
+                "Temperature  50 °C",
+                "Clock  1900 MHz",
+            )
+        )
+        await pilot.press(*["right"] * 50)
+        assert all(text in shown(app) for text in (" 200.0 ms", "Temperature  80 °C", "Clock  900 MHz"))
+        await pilot.press("escape")
+        assert app.dashboard.view.cursor_s is None
+
+
+async def test_a_row_opens_into_its_steps_and_distribution():
+    async with replaying(demo_session(), 99) as (app, pilot):
+        await pilot.click("ResultsTable", offset=(4, 2))
+        await settle(pilot)
+        rows = [line.rpartition("││")[2].strip("▌│ ").split()[:1] for line in shown(app).splitlines()]
+        assert [row[0] for row in rows[2:9]] == ["-5", "-4", "-3", "-2", "-1", "0", "1"]
+        assert "Distribution" in shown(app) and "█" in shown(app)
+        await pilot.press("m")
+        assert f"{max(demo_session().results[0].step_ms):.2f}" in shown(app)
+        await pilot.press("escape")
+        assert app.screen is app.dashboard
+
+
+async def test_help_and_findings_open_and_close():
+    async with replaying(demo_session(), 99) as (app, pilot):
+        await pilot.press("question_mark")
+        assert "Seek ahead" in shown(app) and "Switch to the next device" in shown(app)
+        await pilot.press("escape")
+        await pilot.click("FindingsPanel", offset=(5, 1))
+        await pilot.pause()
+        assert "WARN contention" in shown(app) and "esc closes" in shown(app)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_sixteen_gpus_fit_as_a_row_each_and_any_opens(size):
+    async with replaying(many_gpus(16), 5, size) as (app, pilot):
+        assert all(f"cuda:{index} " in shown(app) for index in range(16))
+        await pilot.press(*["d"] * 3) if size[0] > 80 else await pilot.press("down", "down", "down", "enter")
+        await settle(pilot)
+        assert "made-up on cuda:3" in shown(app) and "Temperature  43 °C" in shown(app)
+
+
+async def test_missing_sensors_give_way_to_useful_charts_and_a_reason():
+    session = made_up_session(
+        made_up_result([10.0] * 400),
+        sensors=[made_up_log("cpu", 5, util_pct=50, mem_used_mib=900, steal_pct=0)],
+    )
+    session.devices[0].missing = {"temp_c": "a virtual machine"}
+    async with replaying(session, 5, (160, 48)) as (app, _):
+        charts = app.dashboard.charts.canvas.text()
+    assert "No clock, power or temperature: a virtual machine" in charts
+    assert "Utilisation" in charts and "Steal" not in charts
+
+
+async def test_names_stay_text():
+    session = made_up_session(made_up_result([9.0, 11.0] * 50, workload="[b]x[/]\x1b[2J漢字"))
+    async with replaying(session, 9, (160, 48)) as (app, pilot):
+        assert "[b]x[/] [2J漢字 on cpu" in shown(app) and "\x1b" not in shown(app)
+        await pilot.press("f")
+        assert "[b]x[/] [2J漢字" in shown(app)
+
+
+async def test_it_survives_any_size():
+    async with replaying(demo_session(), 15) as (app, pilot):
+        for size in (
+            (1, 1),
+            (20, 5),
+            (42, 12),
+            (50, 14),
+            (300, 9),
+            (45, 100),
+            (120, 36),
+            (400, 120),
+            (80, 24),
+        ):
+            await pilot.resize_terminal(*size)
+            await pilot.press("left", "z", "enter", "escape")
+            await settle(pilot)
+        assert "Step time" in shown(app)
+
+
+def test_thinning_for_a_chart_loses_no_spike_and_growing_changes_nothing():
+    times, values = [step / 100 for step in range(100_000)], [10.0] * 100_000
+    values[54_321], values[7] = 99.0, 1.0
+    whole = Envelope(times, values, TimeWindow(0, 1000), 200).ranges()
+    assert (whole[0], whole[108], len(whole)) == ((1, 10), (10, 99), 200)
+    growing = Envelope(so_far := [], values, TimeWindow(0, 1000), 200)
+    for start in range(0, len(times), 777):
+        so_far += times[start : start + 777]
+        growing.ranges()
+    assert growing.ranges() == whole

@@ -1,0 +1,124 @@
+"""The real program in a pseudo-terminal."""
+
+import json
+import re
+import signal
+
+import pytest
+
+from tests.standins.nvml import overheating
+from tests.support import Terminal, alive, descendants, own, saved, wait_for, with_cards
+
+
+def sessions(folder):
+    return [
+        json.loads(path.read_text())
+        for path in sorted(folder.glob("*.json"), key=lambda path: path.stat().st_mtime)
+    ]
+
+
+def test_a_sitting_with_every_key(tmp_path):
+    with Terminal(
+        tmp_path, "run", own("naps"), own("floods"), "--seconds", 600, "--warmup", 3, "--out", "a.json"
+    ) as terminal:
+        terminal.expect("Step time", "warm-up -3..-1", "steps/s", "std%", "left", "p pause", "q quit")
+        terminal.press("p")
+        terminal.expect("PAUSED")
+        terminal.press("e")
+        terminal.expect("Saved to a.json")
+        assert saved(tmp_path)["verdict"] == "unknown"
+        terminal.resize(160, 48)
+        terminal.expect("Distribution", "Sensors")
+        terminal.press("p")
+        terminal.expect("warm-up -6..-1")
+        terminal.press("s")
+        terminal.expect("skipped", "floods on cpu")
+        assert b"xxxx" not in terminal.output
+        terminal.press("r")
+        wait_for(lambda: terminal.read() or list(tmp_path.glob("a-2.json.journal")))
+        terminal.press("w")
+        terminal.expect("Workloads")
+        terminal.press("/bandwidth of the device")
+        terminal.expect("bandwidth of the device", "memory ")
+        wait_for(lambda: terminal.read() or "Square matmul" not in terminal.text)
+        terminal.press("\r \r")
+        wait_for(lambda: terminal.read() or list(tmp_path.glob("a-3.json.journal")))
+        terminal.expect("Step time", "memory", "waiting")
+        terminal.press("q")
+        assert (terminal.exit_code(), terminal.restored) == (3, True)
+        assert re.findall(r"Session saved to (\S+)", terminal.afterwards) == [
+            "a.json",
+            "a-2.json",
+            "a-3.json",
+        ]
+    first, _, third = sessions(tmp_path)
+    assert [result["status"] for result in first["results"]] == ["skipped", "interrupted"]
+    assert third["settings"]["what"][-1] == "memory"
+
+
+@pytest.mark.parametrize("isolation", ["process", "thread"])
+def test_exit_leaves_the_report_in_the_terminal(tmp_path, isolation):
+    with Terminal(
+        tmp_path, "run", own("floods"), "--steps", 3, "--exit", "--isolation", isolation
+    ) as terminal:
+        assert (terminal.exit_code(), terminal.restored) == (0, True)
+        assert "Verdict" in terminal.afterwards and "Session saved to hwtui-" in terminal.afterwards
+        assert b"xxxx" not in terminal.output
+
+
+@pytest.mark.parametrize(
+    ("how", "number"), [("ctrl-c", signal.SIGINT), ("kill", signal.SIGTERM), ("ssh", signal.SIGHUP)]
+)
+def test_an_interruption_saves_and_restores(tmp_path, how, number):
+    with Terminal(tmp_path, "run", own("naps"), "--seconds", 600) as terminal:
+        terminal.expect("std%")
+        children = descendants(terminal.process.pid)
+        {
+            "ctrl-c": lambda: terminal.press("\x03"),
+            "kill": terminal.process.terminate,
+            "ssh": terminal.hang_up,
+        }[how]()
+        assert terminal.exit_code() == 128 + number
+        assert how == "ssh" or terminal.restored
+    session = saved(tmp_path)
+    assert (session["ending"], bool(session["results"][0]["step_ms"])) == ("signal", True)
+    wait_for(lambda: not alive(children))
+
+
+def test_a_heating_card_is_called_out_live_and_marked_on_the_charts(tmp_path):
+    variables = with_cards(tmp_path, [overheating(throttles_at_s=14)], usable=[0])
+    with Terminal(
+        tmp_path, "soak", "--warmup", 1, "--precision", "fp32", size=(160, 48), env=variables
+    ) as terminal:
+        terminal.expect("soak on cuda:0", "limit 87 °C", "thermally throttled", "█ thermal █", "Check")
+        maps = open(f"/proc/{terminal.process.pid}/maps").read()  # noqa: SIM115
+        assert "libtorch" not in maps and "libnvidia-ml" not in maps
+        terminal.press("q")
+        terminal.exit_code()
+        assert re.search(r"cuda:0 .* 87 .*thermal \d+%", terminal.afterwards)
+    (thermal,) = (finding for finding in saved(tmp_path)["findings"] if finding["kind"] == "thermal")
+    assert thermal["device"] == "cuda:0"
+
+
+def test_quitting_watch_is_its_normal_end(tmp_path):
+    with Terminal(tmp_path, "watch", env=with_cards(tmp_path, [overheating(100)])) as terminal:
+        terminal.expect("NVIDIA H200", "Power", "limit 700 W")
+        assert "skip" not in terminal.text
+        terminal.press("q")
+        terminal.exit_code()
+    assert saved(tmp_path)["ending"] == "complete"
+
+
+@pytest.mark.parametrize(
+    ("variables", "forbidden"),
+    [
+        ({"NO_COLOR": "1"}, rb"[34]8;2;(\d+);(?!\1;\1)|\[(\d+;)*[39][1-6][;m]"),
+        ({"TERM": "xterm"}, rb"[34]8;[25];"),
+    ],
+)
+def test_few_colours_or_none(tmp_path, variables, forbidden):
+    with Terminal(tmp_path, "replay", "--speed", 1000, env=variables) as terminal:
+        terminal.expect("UNSTABLE", "power cap", "contention", "REPLAY 0:24/0:24")
+        terminal.process.terminate()
+        assert terminal.exit_code() == 128 + signal.SIGTERM
+        assert not re.search(forbidden, terminal.output)
