@@ -118,7 +118,7 @@ def _composite(scored: CompositeScore) -> Section:
     lines = [_composite_total(scored)]
     if scored.fixed_pct is not None:
         covered = weight_covered(scored.fixed_weight, scored.weight_total)
-        text = f"{figure(scored.fixed_pct, 3)}%, the figure that ranks GPUs; weight {covered}"
+        text = f"{scored.fixed_pct:.2f}%, the figure that ranks GPUs; weight {covered}"
         lines.append(Line(f"Against the {scored.fixed_device}", text))
     by_note: dict[str, list[str]] = {}
     for test in shown:

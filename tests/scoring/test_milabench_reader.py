@@ -5,6 +5,7 @@ import gzip
 import json
 import math
 import random
+import re
 
 import pytest
 
@@ -208,6 +209,9 @@ def test_no_configuration_or_output_reaches_the_session(tmp_path):
     [
         lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\n", ",\n").encode(),
+        lambda text: text.replace('"return_code": 0', '"return_code": 0.0').encode(),
+        lambda text: re.sub(r": ([\d.]+)", r': "\1"', text).encode(),
         lambda text: gzip.compress(text.encode()),
         lambda text: f"title\n{text}".encode() + b"\0" * 100,
     ],
@@ -216,7 +220,18 @@ def test_however_a_file_was_saved(tmp_path, saved):
     path = tmp_path / "renamed.txt"
     path.write_bytes(saved(as_text(process("a", STEADY))))
     assert is_run(path)
-    assert rows(judged(path))["a"].perf == 100
+    assert rows(judged(path))["a"].score == 100
+
+
+def test_whatever_was_skipped_in_a_file_is_counted(tmp_path):
+    body = [*STEADY, rate(math.inf), rate(-1), rate(5, task="Train"), {"no": "event"}]
+    session = judged(write_run(tmp_path, process("a", body)))
+    assert rows(session)["a"].perf == 100
+    assert session.sources[0].notes[:3] == [
+        "Lines that are no whole event were skipped: 1.",
+        "Rates that are no possible number were skipped: 2.",
+        'Rates whose task is not "train" were skipped: 1.',
+    ]
 
 
 def test_what_is_no_run(tmp_path):

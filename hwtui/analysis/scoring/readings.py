@@ -3,6 +3,7 @@
 import statistics
 from bisect import bisect_left, bisect_right
 
+from hwtui.session.channels import plausible
 from hwtui.session.record import Result, Session
 
 
@@ -29,7 +30,7 @@ def power_limit_w(session: Session, result: Result) -> float | None:
     """The lowest limit that was enforced, or else the board's default."""
     device = session.device(result.device)
     default = device.limits.power_default_w if device else None
-    return min(known(session, result, "power_limit_w"), default=default if (default or 0) >= 1 else None)
+    return min(known(session, result, "power_limit_w"), default=plausible("power_limit_w", default))
 
 
 def start_s(result: Result) -> float:

@@ -12,6 +12,8 @@ from hwtui.readers.text import MIB, TextFile
 # Real files are under a megabyte; one that logged every step of a long job, some tens.
 _MOST_BYTES = 256 * MIB
 _LONGEST_LINE = 16 * MIB
+# A negative return code is the signal that ended the process.
+_HIGHEST_SIGNAL = 255
 
 
 class Rate(NamedTuple):
@@ -46,6 +48,7 @@ class DataFile:
     events: int = 0
     unreadable_lines: int = 0
     impossible_rates: int = 0
+    other_rates: int = 0
 
     @property
     def name(self) -> str | None:
@@ -75,7 +78,7 @@ class DataFile:
     def unusable(self) -> str | None:
         """Why the file gives no row, if it gives none."""
         if not self.events:
-            return "not in milabench's format" if self.unreadable_lines else "empty"
+            return "not one JSON event on each line" if self.unreadable_lines else "empty"
         if self.starts > 1:
             return "several processes in one file"
         return None if self.name else "no config event that names a benchmark"
@@ -96,7 +99,7 @@ def read_data_file(file: TextFile) -> DataFile:
 def _events(file: TextFile) -> Iterator[dict[str, object]]:
     for block in file.blocks(_LONGEST_LINE):
         for line in block.split("\n"):
-            if text := line.strip(" \t\0\x1a"):
+            if text := line.strip(" \t\0\x1a,"):
                 try:
                     # Not msgspec: milabench writes a bare NaN.
                     yield values.table(json.loads(text))
@@ -118,20 +121,21 @@ def _take_event(found: DataFile, event: object, data: dict[str, object]) -> None
         case "stop":
             found.stopped = True
         case "end":
-            code = data.get("return_code")
             found.ended, found.end = True, values.amount(data.get("time"))
-            found.return_code = code if isinstance(code, int) and abs(code) < 2**32 else None
+            found.return_code = values.whole(data.get("return_code"), lowest=-_HIGHEST_SIGNAL)
 
 
 def _take_measurement(found: DataFile, data: dict[str, object]) -> None:
     time = values.amount(data.get("time", data.get("t")))
-    if data.get("task") == "train" and data.get("rate") is not None:
-        if (rate := values.amount(data["rate"])) is None:
+    if data.get("rate") is not None:
+        if data.get("task") != "train":
+            found.other_rates += 1
+        elif (rate := values.amount(data["rate"])) is None:
             found.impossible_rates += 1
         else:
             found.rates.append(Rate(rate, time, len(found.samples)))
             found.unit = found.unit or values.name(data.get("units"))
-    if isinstance(loss := data.get("loss"), float) and math.isnan(loss):
+    if math.isnan(values.number(data.get("loss")) or 0):
         found.nan_loss = True
     if gpus := values.table(data, "gpudata"):
         found.samples.append(GpuSample(time, gpus))

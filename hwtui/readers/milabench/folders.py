@@ -101,8 +101,12 @@ def _source(folder: str, files: list[DataFile], left_out: dict[str, list[str]]) 
         + (" and more." if len(names) > _MOST_NAMED else ".")
         for why, names in left_out.items()
     ]
-    if unreadable := sum(file.unreadable_lines for file in files):
-        notes.append(f"Lines that are no whole event were skipped: {unreadable:,}.")
+    skipped = {
+        "Lines that are no whole event": sum(file.unreadable_lines for file in files),
+        "Rates that are no possible number": sum(file.impossible_rates for file in files),
+        'Rates whose task is not "train"': sum(file.other_rates for file in files),
+    }
+    notes += [f"{what} were skipped: {count:,}." for what, count in skipped.items() if count]
     return Source(
         name=values.legible(os.path.basename(folder)),
         format="milabench run",

@@ -72,6 +72,4 @@ def _notes(file: DataFile, timing: Timing) -> list[str]:
         notes.append("its loss was NaN, which milabench overlooks in a process that it stopped")
     if stalls := len(file.rates) - len(timing.step_ms):
         notes.append(f"rates of 0, which count in milabench's table but are no steps: {stalls:,}")
-    if file.impossible_rates:
-        notes.append(f"rates that are no possible number, left out: {file.impossible_rates:,}")
     return notes

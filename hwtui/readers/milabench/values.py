@@ -18,17 +18,28 @@ def items(value: object) -> list[object]:
     return value if isinstance(value, list) else []
 
 
+def number(value: object) -> float | None:
+    """Also from a string: milabench quotes some numbers, and so do tools that rewrite JSON."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return None
+
+
 def amount(value: object) -> float | None:
     """A finite number that is not negative."""
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _LARGEST:
+    found = number(value)
+    if found is None or not 0 <= found <= _LARGEST:
         return None
-    return float(value) if value * _LARGEST >= 1 else 0.0
+    return found if found * _LARGEST >= 1 else 0.0
 
 
-def whole(value: object) -> int | None:
-    """A count or an index, which milabench writes as a number or as a string."""
-    text = str(value) if isinstance(value, int | str) else ""
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+def whole(value: object, lowest: int = 0) -> int | None:
+    """A count, an index or a return code."""
+    found = number(value)
+    return int(found) if found is not None and found.is_integer() and lowest <= found < 2**32 else None
 
 
 def name(value: object) -> str | None:
