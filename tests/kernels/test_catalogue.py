@@ -1,10 +1,11 @@
+import fnmatch
 import subprocess
 import sys
 
 import pytest
 
 from hwtui.session.roofline import MATMUL_PEAKS, sweep_family
-from hwtui.workloads.catalogue import SUITES, WORKLOADS, choose, lookup
+from hwtui.workloads.catalogue import SUITES, WORKLOADS, lookup
 from hwtui.workloads.kernels.catalogue import peaks_needed
 from hwtui.workloads.kernels.shapes import Conv, Gemm, Lstm
 
@@ -16,7 +17,7 @@ from hwtui.workloads.kernels.shapes import Conv, Gemm, Lstm
 def test_a_sweep_has_its_rows_and_a_glob_finds_the_same(suite, glob, rows):
     names = SUITES[suite].workloads
     assert len(set(names)) == rows
-    assert tuple(choice.workload.name for choice in choose([glob])) == names
+    assert tuple(fnmatch.filter(WORKLOADS, glob)) == names
 
 
 def test_roofline_is_the_three_sweeps_after_their_peaks():

@@ -36,7 +36,11 @@ class RooflineChart(Painted):
         return result is not None and on_roofline(result)
 
     def draw(self, view: View) -> None:
-        placed = [(result, place) for result in view.results() if (place := result.roofline) and place.gbps]
+        placed = [
+            (result, place)
+            for result in view.results()
+            if (place := result.roofline) and place.gbps and place.gflops
+        ]
         chosen = None if view.chosen_row is None else view.result()
         shown = self.size, axes.loaded.is_set(), id(chosen), [place for _, place in placed]
         if shown == self._drawn:
