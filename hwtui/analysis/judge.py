@@ -62,9 +62,7 @@ class Judge:
                 del self._keepers[index]
 
         if self._appraisal_due or not so_far:
-            place(session)
-            rate_scaling(session)
-            self._appraisal, self._appraisal_due = appraise(session), False
+            self._appraisal, self._appraisal_due = _hold_against_others(session), False
         below_expected, unreferenced = self._appraisal
 
         self._diagnosis.advance(until_s)
@@ -81,13 +79,22 @@ class Judge:
 def judge(session: Session) -> None:
     """Judges a whole session from its raw data. A thinned one keeps what was concluded while it was whole."""
     if session.thinned:
+        findings = [finding for finding in session.findings if finding.kind != "below-expected"]
+        findings += _hold_against_others(session)[0]
         # Only an idle session's verdict depends on load, and that is what its stored verdict says.
-        _conclude(session, session.findings, saw_load=session.verdict != "unknown", so_far=False)
+        _conclude(session, findings, saw_load=session.verdict != "unknown", so_far=False)
         return
     whole = Judge(session)
     for index, result in enumerate(session.results):
         whole.count_steps(index, result.step_ms, result.phase_ms)
     whole.update(math.inf, so_far=False)
+
+
+def _hold_against_others(session: Session) -> tuple[list[Finding], list[str]]:
+    """What follows from the results' figures alone: shares of the peaks, scaling, references and scores."""
+    place(session)
+    rate_scaling(session)
+    return appraise(session)
 
 
 def _conclude(session: Session, findings: list[Finding], *, saw_load: bool, so_far: bool) -> None:

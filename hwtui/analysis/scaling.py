@@ -2,7 +2,7 @@
 
 import statistics
 
-from hwtui.session.record import Session
+from hwtui.session.record import Session, is_cpu
 
 
 def rate_scaling(session: Session) -> None:
@@ -17,7 +17,7 @@ def rate_scaling(session: Session) -> None:
             and other.ranks < result.ranks
             and (other.status, other.batch_size, other.precision)
             == ("ok", result.batch_size, result.precision)
-            and other.device.endswith("cpu") == result.device.endswith("cpu")
+            and is_cpu(other.device) == is_cpu(result.device)
         ]
         if per_device:
             result.scaling_pct = 100 * result.perf / (result.ranks * statistics.fmean(per_device))

@@ -77,7 +77,7 @@ def replay(
             interrupts.handle,
         )
         interrupts.install()
-        app.run()
+        app.show()
     else:
         terminal.say("hwtui: there is no terminal to play it in, so here is its report.")
     terminal.write(terminal.layout().report(session))
@@ -101,10 +101,8 @@ def _load(
     accepted, weights = options.accepted_kinds(accept), reference.parse_weights(weight)
     session = api.read(paths, columns) if paths else demo_session()
     settings = session.settings
-    if session.thinned and (max_std or max_sem or baseline or weights):
-        raise InputError(
-            "this session was thinned, so it cannot be judged again by other limits, weights or a baseline"
-        )
+    if session.thinned and (max_std or max_sem):
+        raise InputError("this session was thinned, so it cannot be judged again by other limits")
     settings.accept = list(dict.fromkeys(settings.accept + accepted))
     settings.max_std, settings.max_sem = max_std or settings.max_std, max_sem or settings.max_sem
     settings.weights |= weights

@@ -39,7 +39,7 @@ class LiveRun:
         launch: Launch | None = None,
     ) -> None:
         """`session` is new and empty. `launch` makes this one node of several."""
-        session.started_at = datetime.now().astimezone().isoformat(timespec="seconds")
+        session.started_at = datetime.now().astimezone().isoformat(timespec="milliseconds")
         self.session = session
         self.controls = Controls()
         self.destination = destination

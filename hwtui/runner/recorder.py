@@ -1,5 +1,6 @@
 """The one place where a live session changes: it applies events, journals them and has them judged."""
 
+import importlib
 import math
 import threading
 from collections.abc import Callable
@@ -44,6 +45,8 @@ class Recorder:
             self._judge.observe(event)
 
     def _keep_ticking(self) -> None:
+        self._destination.write_journal(self._take_unwritten)
+        importlib.import_module("numpy")  # the diagnosis would, but with the lock held and the screen frozen
         self.tick()
         while not self._closing.wait(_TICK_S):
             self.tick()

@@ -48,6 +48,11 @@ IncidentKind = Literal["device-lost", "gpu-unusable", "sensor-gap", "stopped-hot
 Columns = dict[str, list[int | float | None]]
 
 
+def is_cpu(device_id: str) -> bool:
+    """In memory an id may have its node in front: see `hwtui.session.nodes`."""
+    return device_id.rpartition("/")[2] == "cpu"
+
+
 class Settings(Struct, kw_only=True):
     """What the user asked for. None is automatic."""
 
@@ -135,7 +140,7 @@ class Device(Struct, kw_only=True):
 
     @property
     def is_cpu(self) -> bool:
-        return self.id.rpartition("/")[2] == "cpu"
+        return is_cpu(self.id)
 
 
 class SensorLog(Struct, kw_only=True):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hwtui.analysis.diagnosis.phrases import label
 from hwtui.session.channels import CHANNELS
-from hwtui.session.record import Device
+from hwtui.session.record import Device, is_cpu
 
 
 class _Need(NamedTuple):
@@ -67,9 +67,10 @@ def grouped(sentences: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _names(ids: list[str]) -> str:
-    numbers = [label(device_id).removeprefix("GPU ") for device_id in ids if device_id != "cpu"]
+    numbers = [label(device_id).removeprefix("GPU ") for device_id in ids if not is_cpu(device_id)]
     gpus = [f"GPU{'s' if len(numbers) > 1 else ''} {', '.join(numbers)}"] if numbers else []
-    return " and ".join(["CPU"] * ("cpu" in ids) + gpus)
+    cpus = [label(device_id).removeprefix("The ") for device_id in ids if is_cpu(device_id)]
+    return " and ".join(cpus + gpus)
 
 
 def _listed(words: list[str], conjunction: str) -> str:

@@ -83,11 +83,11 @@ class DeviceWatch:
         for result in running:
             # Until its first step ends, a workload is being built.
             first_step_s = (result.warmup_end_s or result.step_end_s)[:1]
-            if result.device == self.device.id and first_step_s:
+            if result.ran_on(self.device.id) and first_step_s:
                 end_s = math.inf if result.ended_s is None else result.ended_s
                 threads[rows.t.searchsorted(first_step_s[0]) : rows.t.searchsorted(end_s)] = (
                     result.threads or 1
-                )
+                ) * max(result.devices.count(self.device.id), 1)
         return threads
 
     def causes(self, start_s: float, end_s: float) -> int:

@@ -14,7 +14,7 @@ from hwtui.analysis.diagnosis.host_bound import host_bound_in_steps
 from hwtui.analysis.diagnosis.outlier import ClockOutliers, SpeedOutliers
 from hwtui.analysis.diagnosis.slowdown import slowdown_in_steps
 from hwtui.analysis.diagnosis.steps import StepWatch
-from hwtui.session.record import Device, Finding, Result, Session
+from hwtui.session.record import Device, Finding, Result, Session, is_cpu
 
 # Keeps the arrays of a long log within the processor's cache.
 _BATCH_ROWS = 20_000
@@ -95,7 +95,7 @@ class Engine:
             laps = watch.pace_ms.laps
             watch.advance(until_s, logs.get(result.device), device.causes)
             if result.step_ms:
-                self._worked.add(result.device)
+                self._worked.update((result.device, *result.devices))
             if watch.pace_ms.laps > laps:
                 self._speed_outliers.note(watch, device.device)
             if result.ended_s is not None and result.ended_s + _LATE_S < until_s < math.inf:
@@ -143,6 +143,8 @@ class Engine:
         # An imported log lacks every reading for the same plain reason.
         reasons = {} if self._session.origin == "import" else device.missing
         gaps = coverage.gaps(device, watch.channels, reasons)
+        if "throttle" in watch.channels and "throttle" in device.missing:  # a log with only some of the flags
+            gaps.append(f"some throttle causes not checked: {device.missing['throttle'].rstrip('.')}.")
         if watch.contention.shared and not any(
             finding.kind == "contention" and finding.device == device.id for finding in self.findings()
         ):
@@ -153,9 +155,9 @@ class Engine:
         """The devices that the session is about: the CPU is otherwise only their host."""
         session = self._session
         if session.results:
-            ids = {result.device for result in session.results}
+            ids = {name for result in session.results for name in (result.device, *result.devices)}
         else:
-            ids = {log.device for log in session.sensors if log.device != "cpu"} or {"cpu"}
+            ids = {log.device for log in session.sensors if not is_cpu(log.device)} or {"cpu"}
         return [self._watch(device.id) for device in session.devices if device.id in ids]
 
     def saw_load(self) -> bool:
@@ -166,7 +168,7 @@ class Engine:
 
 
 def _step_findings(watch: StepWatch) -> Iterator[Finding]:
-    host_bound = None if watch.result.device == "cpu" else host_bound_in_steps(watch)
+    host_bound = None if is_cpu(watch.result.device) else host_bound_in_steps(watch)
     return filter(None, (contention_in_steps(watch), host_bound, slowdown_in_steps(watch)))
 
 

@@ -13,7 +13,10 @@ LONG_S = 30.0
 
 def label(device_id: str) -> str:
     """How a message names a device: "cuda:1" is "GPU 1"."""
-    return "The CPU" if device_id == "cpu" else f"GPU {device_id.rpartition(':')[2]}"
+    node, _, name = device_id.rpartition("/")
+    return ("The CPU" if name == "cpu" else f"GPU {name.rpartition(':')[2]}") + (
+        f" of {node}" if node else ""
+    )
 
 
 def when(onset_s: float | None, end_s: float | None) -> str:

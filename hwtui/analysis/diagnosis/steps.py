@@ -9,7 +9,7 @@ from hwtui.analysis.diagnosis.pace import Lap, LapTimer, Loss, UsualPace
 from hwtui.analysis.diagnosis.phrases import SERIOUS_LOSS_PCT
 from hwtui.analysis.diagnosis.rows import mean_between
 from hwtui.session.channels import Throttle
-from hwtui.session.record import Result, SensorLog
+from hwtui.session.record import Result, SensorLog, is_cpu
 
 # Only the end of a long step is looked up in the sensors.
 LOOK_BACK_S = 10.0
@@ -67,7 +67,7 @@ class StepWatch:
         self.result = result
         self._timer = LapTimer(result, imported=imported)
         self._losses = losses
-        self._on_cpu = result.device == "cpu"
+        self._on_cpu = is_cpu(result.device)
         self._usual_clock_mhz = math.nan
         self.usual = UsualPace()
         # A neighbour may work in bursts, so its slow laps need not follow each other.
