@@ -55,7 +55,7 @@ def main(kills):
             survivors += len(left_over())
             try:
                 session = hwtui.load(*Path(folder).glob("*.journal")).session
-            except (InputError, TypeError):
+            except InputError:
                 too_early.append(seconds)
                 continue
             assert (session.verdict, session.ending) == ("unknown", "unfinished")
@@ -63,12 +63,11 @@ def main(kills):
                 killed - datetime.fromisoformat(session.started_at).timestamp() - session.duration_s
             )
     print(
-        f"{kills} kills: {survivors} processes left, {len(lost_s)} journals opened, at most {max(lost_s):.2f} s lost"
+        f"{kills} kills: {survivors} processes left, {len(lost_s)} journals opened,"
+        f" at most {max(lost_s):.2f} s lost"
     )
     if too_early:
-        print(
-            f"{len(too_early)} came before anything was recorded, the latest {max(too_early):.2f} s after the start"
-        )
+        print(f"{len(too_early)} came before the journal was begun, the latest at {max(too_early):.2f} s")
 
 
 if __name__ == "__main__":

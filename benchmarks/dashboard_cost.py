@@ -47,7 +47,8 @@ def wait_for_bytes(terminal, wanted):
 
 def with_interval(values, digits=3):
     half_width = 2.2 * statistics.stdev(values) / math.sqrt(len(values))
-    return f"{statistics.fmean(values):.{digits}f} ± {half_width:.{digits}f} (median {statistics.median(values):.{digits}f})"
+    mean, median = statistics.fmean(values), statistics.median(values)
+    return f"{mean:.{digits}f} ± {half_width:.{digits}f} (median {median:.{digits}f})"
 
 
 def bare_steps():

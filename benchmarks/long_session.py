@@ -2,7 +2,7 @@
 
     python benchmarks/long_session.py [--hours 12]
 
-The steps and readings are the recorded H200 soak's steady part, repeated. Nothing here is a measurement of a GPU.
+The steps are the recorded H200 soak's steady part, repeated; the readings are made up.
 """
 
 import argparse
@@ -111,37 +111,35 @@ async def frame_ms(night):
 
 
 def report_cost(path):
-    script = "import resource, sys; from hwtui.cli.main import invoke; invoke(['report', sys.argv[1]])\n"
+    script = "import sys; from hwtui.cli.main import invoke; invoke(['report', sys.argv[1]])\n"
     script += "print(next(line for line in open('/proc/self/status') if 'VmHWM' in line).split()[1])"
     start = time.perf_counter()
-    peak_kib = subprocess.run(
-        [sys.executable, "-c", script, path], capture_output=True, check=True
-    ).stdout.split()[-1]
-    return f"{path.stat().st_size / 1e6:.0f} MB, reported in {time.perf_counter() - start:.1f} s and {int(peak_kib) / 1e3:.0f} MB"
+    peak_kib = subprocess.check_output([sys.executable, "-c", script, path]).split()[-1]
+    seconds, megabytes = time.perf_counter() - start, path.stat().st_size / 1e6
+    return f"{megabytes:.0f} MB, reported in {seconds:.1f} s and {int(peak_kib) / 1e3:.0f} MB"
+
+
+def peak_memory():
+    return f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB"
 
 
 def main(hours):
     axes.load()
     with tempfile.TemporaryDirectory() as folder:
         night, recording_s = Night(folder), 0.0
-        for until_s in (60, 600, hours * 360, hours * 3600):
+        for until_s in (60, hours * 360, hours * 3600):
             start = time.process_time()
             while night.now_s < until_s:
                 night.pass_time(BATCH_S)
             recording_s += time.process_time() - start
-            peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-            print(
-                f"after {until_s / 60:.0f} min: a frame {asyncio.run(frame_ms(night)):.1f} ms, peak memory {peak_mb:.0f} MB,"
-                f" {recording_s:.1f} s of CPU to make and record it; journal {report_cost(Path(folder, 'night.json.journal'))}",
-                flush=True,
-            )
+            print(f"after {until_s / 60:.0f} min: a frame {asyncio.run(frame_ms(night)):.1f} ms,", end=" ")
+            print(f"{peak_memory()}, {recording_s:.1f} s of CPU to make and record it")
+            print(f"  its journal: {report_cost(Path(folder, 'night.json.journal'))}", flush=True)
         for index in range(len(GPUS)):
             night.recorder.record(Ended(index, night.now_s, "ok"))
         night.recorder.close("complete")
         path = night.destination.save(store.encode(night.recorder.session))
-        print(
-            f"saved, with peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB: {report_cost(path)}"
-        )
+        print(f"saved, {peak_memory()}: {report_cost(path)}")
 
 
 if __name__ == "__main__":

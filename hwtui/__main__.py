@@ -1,3 +1,15 @@
-from hwtui.cli.main import main
+"""Where the `hwtui` command starts."""
 
-main()
+import gc
+
+
+def main() -> None:
+    # Start-up makes many objects and no garbage; collecting at Python's usual rate delays the first frame.
+    gc.set_threshold(50_000)
+    from hwtui.cli.main import run
+
+    run()
+
+
+if __name__ == "__main__":
+    main()

@@ -11,6 +11,7 @@ from hwtui.analysis.roofline import place
 from hwtui.analysis.scaling import rate_scaling
 from hwtui.analysis.scoring import appraise
 from hwtui.analysis.statistics import MIN_STEPS_TO_JUDGE
+from hwtui.analysis.sweep_findings import merge_sweep_rows
 from hwtui.analysis.verdict import decide
 from hwtui.session.events import Ended, Event, Stepped
 from hwtui.session.record import Finding, Session
@@ -72,7 +73,7 @@ class Judge:
         ]
         if not so_far:
             session.unchecked = [*self._diagnosis.unchecked(), *unreferenced, *_unjudged_results(session)]
-        findings = [*incident_findings(session), *diagnosed, *below_expected, *unstable]
+        findings = [*incident_findings(session), *diagnosed, *below_expected, *merge_sweep_rows(unstable)]
         _conclude(session, findings, saw_load=self._diagnosis.saw_load(), so_far=so_far)
 
 

@@ -5,13 +5,21 @@ import msgspec
 from hwtui.cli import options
 from hwtui.cli.terminal import Terminal
 from hwtui.session import store
+from hwtui.session.weights import MILABENCH_WEIGHTS
 from hwtui.workloads.catalogue import SUITES, WORKLOADS
 
 _TEXT_OR_JSON = ("text", "json")
+_MOST_NAMED = 12
 
 
 def _json(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+
+
+def _members(names: tuple[str, ...]) -> str:
+    if len(names) <= _MOST_NAMED:
+        return " ".join(names)
+    return f"{' '.join(names[:3])} and {len(names) - 3} more"
 
 
 def list_workloads(format_name: options.TextOrJson = "text") -> None:
@@ -21,15 +29,26 @@ def list_workloads(format_name: options.TextOrJson = "text") -> None:
     terminal = Terminal()
     if options.one_of("--format", format_name, _TEXT_OR_JSON) == "json":
         fields = ("name", "unit", "summary", "precision", "batch_size")
-        workloads = [{name: getattr(workload, name) for name in fields} for workload in WORKLOADS.values()]
+        workloads = [
+            {
+                **{name: getattr(workload, name) for name in fields},
+                "weight": MILABENCH_WEIGHTS.get(workload.name),
+            }
+            for workload in WORKLOADS.values()
+        ]
         terminal.write(
             _json({"workloads": workloads, "suites": {name: s.workloads for name, s in SUITES.items()}})
         )
         return
-    rows = [[workload.name, workload.unit, workload.summary] for workload in WORKLOADS.values()]
-    suites = [Line(name, suite.summary, "info", " ".join(suite.workloads)) for name, suite in SUITES.items()]
+    rows = [
+        [workload.name, workload.unit, workload.summary]
+        for workload in WORKLOADS.values()
+        if not workload.sweep
+    ]
+    suites = [Line(name, suite.summary, "info", _members(suite.workloads)) for name, suite in SUITES.items()]
+    swept = Line("", f"The sweeps' {len(WORKLOADS) - len(rows)} rows are listed by --format json.")
     sections = [
-        Section("Workloads", Table(["name", "unit", ""], rows, (0, 1, 2))),
+        Section("Workloads", Table(["name", "unit", ""], rows, (0, 1, 2)), [swept]),
         Section("Suites", lines=suites),
     ]
     heading = ["hwtui run takes any of these, a glob such as 'fp*', or your own file.py:function."]

@@ -1,10 +1,11 @@
 """The commands that measure: run, soak and watch."""
 
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
 
-from hwtui.cli import options
+from hwtui.cli import options, reference, sharing
 from hwtui.session.record import Isolation, Origin, Settings, new_session
 from hwtui.workloads.spec import PRECISIONS
 
@@ -41,6 +42,8 @@ def run(
     fit: options.Fit = False,
     autotune: options.Autotune = False,
     ranks: options.Ranks = None,
+    baseline: reference.Baseline = None,
+    weight: reference.Weights = None,
 ) -> int:
     """Run workloads under live charts."""
     return _start("run", {**context.params, "what": what or ["check"]})
@@ -64,6 +67,7 @@ def soak(
     strict: options.Strict = False,
     accept: options.Accept = None,
     expect_gpus: options.ExpectGpus = None,
+    baseline: reference.Baseline = None,
 ) -> int:
     """Put the hottest load on every device at once."""
     return _start("soak", {**context.params, "what": ["soak"]})
@@ -94,6 +98,9 @@ def _start(origin: Origin, flags: dict[str, Any]) -> int:
     options.one_of("--isolation", settings.isolation, get_args(Isolation))
     if settings.precision is not None:
         options.one_of("--precision", settings.precision, PRECISIONS)
-    return sit(
-        new_session(origin, settings), flags["out"], headless=flags["headless"], stay=not flags["exit_at_end"]
-    )
+    settings.weights = reference.parse_weights(flags.get("weight"))
+    session = new_session(origin, settings)
+    if flags.get("baseline") is not None:
+        sharing.protect_inputs([Path(flags["baseline"])], flags["out"])
+        session.baseline = reference.load_baseline(Path(flags["baseline"]))
+    return sit(session, flags["out"], headless=flags["headless"], stay=not flags["exit_at_end"])

@@ -16,7 +16,7 @@ from hwtui.runner.plan import parse_devices
 from hwtui.runner.series import RunSeries
 from hwtui.session import store
 from hwtui.session.errors import InputError
-from hwtui.session.record import Session, new_session
+from hwtui.session.record import Session, Settings, new_session
 from hwtui.session.wording import printable
 from hwtui.workloads.catalogue import Choice, choose
 
@@ -27,7 +27,7 @@ def sit(session: Session, out: str | None, *, headless: bool, stay: bool) -> int
     """Fills the new `session`, and one more for each run that the user asks for in the dashboard."""
     terminal, settings, origin = Terminal(), session.settings, session.origin
     parse_devices(settings.device)
-    choices = _choose(settings.what)
+    choices = _choose(settings)
     launch = None if origin == "watch" else find_launch(os.environ)
     # The other nodes write a file only if node 0 cannot be reached, and may share its folder.
     follows = launch is not None and launch.node > 0
@@ -41,7 +41,9 @@ def sit(session: Session, out: str | None, *, headless: bool, stay: bool) -> int
         else:  # a soak's length is not meant for other workloads
             again = new_session("run", structs.replace(settings, what=what, seconds=None))
         again.baseline = session.baseline
-        return LiveRun(again, _choose(what), Destination(out, datetime.now(), replace=False), own_output)
+        return LiveRun(
+            again, _choose(again.settings), Destination(out, datetime.now(), replace=False), own_output
+        )
 
     series = RunSeries(
         LiveRun(session, choices, destination, own_output, launch), another, stay=stay and not headless
@@ -66,9 +68,9 @@ def sit(session: Session, out: str | None, *, headless: bool, stay: bool) -> int
     return interrupts.exit_code(by_verdict if all(kept) else _UNSAVED_EXIT)
 
 
-def _choose(what: list[str]) -> list[Choice]:
+def _choose(settings: Settings) -> list[Choice]:
     try:
-        return choose(what)
+        return choose(settings.what, settings.precision)
     except LookupError as error:
         raise InputError(str(error)) from None
 

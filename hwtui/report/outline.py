@@ -4,7 +4,7 @@ from hwtui.report import kernels, phrases, scores, soak
 from hwtui.report.parts import Line, Section, Table
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Result, SensorLog, Session
-from hwtui.session.wording import clock_time, counted, figure, percent
+from hwtui.session.wording import calendar_time, clock_time, counted, figure, percent
 
 _SUMMARY_CHANNELS = ("clock_mhz", "power_w", "temp_c", "mem_temp_c", "util_pct", "mem_used_mib")
 
@@ -14,7 +14,7 @@ def heading(session: Session) -> list[str]:
     versions = [
         f"{name} {machine.versions[name]}" for name in ("torch", "driver") if name in machine.versions
     ]
-    started = (session.started_at or "").replace("T", " ")
+    started = calendar_time(session.started_at)
     facts = [machine.hostname, started, f"lasted {clock_time(session.duration_s)}", *versions]
     return [
         f"hwtui {phrases.session_title(session)}: {phrases.hardware_summary(session)}",
@@ -68,7 +68,7 @@ def _results(session: Session) -> Section:
         table.tones.append(state.tone)
         details = [state.detail, *_step_figures(result), *phrases.result_extras(result)]
         details += [", ".join(phrases.result_setup(result)) if result.steps else "", *result.notes]
-        lead = f"{result.workload} on {result.device}" if several else result.workload
+        lead = phrases.result_label(result) + (f" on {result.device}" if several else "")
         lines.append(
             Line(lead, "; ".join(filter(None, details)), state.tone if state.tone == "fail" else "quiet")
         )

@@ -5,7 +5,8 @@ from hwtui.analysis.comparison.pair import SAME_WITHIN_PCT, Call, Contrast, Pair
 from hwtui.analysis.comparison.profile import Profile
 from hwtui.report.document import Document
 from hwtui.report.parts import Line, Section, Table, Tone
-from hwtui.session.wording import figure
+from hwtui.report.phrases import tally
+from hwtui.session.wording import calendar_time, figure
 
 TONES: dict[Call, Tone] = {
     "faster": "pass",
@@ -33,12 +34,11 @@ def row_label(pair: Pair, row: Contrast) -> str:
 
 
 def hardware(profile: Profile) -> str:
-    names = list(profile.devices.values())
-    return ", ".join(f"{names.count(name)} x {name}".removeprefix("1 x ") for name in dict.fromkeys(names))
+    return tally(list(profile.devices.values()))
 
 
 def _describe(letter: str, profile: Profile) -> Line:
-    facts = [profile.label, profile.hostname, hardware(profile), (profile.started_at or "").replace("T", " ")]
+    facts = [profile.label, profile.hostname, hardware(profile), calendar_time(profile.started_at)]
     text = (
         f"{', '.join(filter(None, facts))}; its own verdict is {profile.verdict} ({profile.verdict_reason})"
     )

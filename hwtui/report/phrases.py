@@ -1,5 +1,7 @@
 """Words for a result's state and figures, shared by the reports and the dashboard."""
 
+import re
+from collections import Counter
 from typing import NamedTuple
 
 from hwtui.report.parts import Tone
@@ -35,7 +37,11 @@ def result_state(result: Result, *, live: bool = False) -> State:
 
 
 def result_label(result: Result) -> str:
-    return f"{result.workload} (emulated)" if result.emulated else result.workload
+    return (
+        result.workload
+        + (f" #{result.repeat + 1}" if result.repeat else "")
+        + " (emulated)" * result.emulated
+    )
 
 
 def result_setup(result: Result) -> list[str]:
@@ -98,10 +104,14 @@ def measured_devices(session: Session) -> list[Device]:
 
 
 def hardware_summary(session: Session) -> str:
-    names = [device.name for device in measured_devices(session)]
-    return ", ".join(
-        f"{names.count(name)} x {name}" if names.count(name) > 1 else name for name in dict.fromkeys(names)
-    )
+    return tally([device.name for device in measured_devices(session)])
+
+
+def tally(names: list[str]) -> str:
+    """Like devices counted together. Those that a log left unnamed count as alike."""
+    if len(names) > 1 and all(re.fullmatch(r"GPU \d+", name) for name in names):
+        return f"{len(names)} GPUs"
+    return ", ".join(f"{count} x {name}" if count > 1 else name for name, count in Counter(names).items())
 
 
 def session_title(session: Session) -> str:

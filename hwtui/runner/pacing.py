@@ -7,7 +7,7 @@ from hwtui.runner.protocol import Budget
 from hwtui.session.record import Settings
 
 # A GPU's power controller rings for seconds after the load arrives.
-GPU_BUDGET = Budget(min_warmup_s=2, max_warmup_s=4, min_measure_s=3, max_measure_s=6, step_ms=15)
+GPU_BUDGET = Budget(min_warmup_s=2, max_warmup_s=3, min_measure_s=2, max_measure_s=5, step_ms=15)
 CPU_BUDGET = Budget(min_warmup_s=0.5, max_warmup_s=2.5, min_measure_s=2, max_measure_s=6, step_ms=15)
 # A steady row ends at the minimum; only a noisy one uses more.
 SWEEP_BUDGET = Budget(
@@ -109,7 +109,14 @@ def _has_settled(warmup_ms: list[float]) -> bool:
     return abs(later - earlier) <= later * _SETTLED_WITHIN_PCT / 100
 
 
-def expected_seconds(settings: Settings, budget: Budget) -> float:
-    """A row's likely length, before any of its steps is known."""
-    measure_s = settings.seconds or (budget.min_measure_s + 3 * budget.max_measure_s) / 4
-    return (budget.min_warmup_s + budget.max_warmup_s) / 2 + measure_s
+def expected_seconds(settings: Settings, budget: Budget, step_s: float | None = None) -> float:
+    """A row's likely length, which is better known once the length of its steps is."""
+    step_s = step_s or budget.step_ms / 1e3
+    if settings.warmup is None:
+        warmup_s = max((budget.min_warmup_s + budget.max_warmup_s) / 2, MIN_WARMUP_STEPS * step_s)
+    else:
+        warmup_s = settings.warmup * step_s
+    asked_s = [length for length in (settings.seconds, settings.steps and settings.steps * step_s) if length]
+    enough_steps_s = min(MIN_STEPS_TO_JUDGE * step_s, _LONGEST_OVERRUN_S + step_s)
+    usual_s = (budget.min_measure_s + 3 * budget.max_measure_s) / 4
+    return warmup_s + min(asked_s, default=max(usual_s, enough_steps_s))

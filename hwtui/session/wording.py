@@ -12,6 +12,10 @@ def clock_time(seconds: float) -> str:
     return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
 
 
+def calendar_time(iso: str | None) -> str:
+    return re.sub(r"\.\d+", "", iso or "").replace("T", " ")
+
+
 def figure(value: float | None, digits: int = 4) -> str:
     """About `digits` significant digits, without an exponent where one can be avoided."""
     if value is None:

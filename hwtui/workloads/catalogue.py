@@ -55,14 +55,18 @@ def lookup(name: str) -> Workload:
     raise LookupError(f"unknown workload {name!r}. {hint}`hwtui list` shows them all.")
 
 
-def choose(names: Iterable[str]) -> list[Choice]:
-    """Suites, globs and names, in order and each workload once."""
+def choose(names: Iterable[str], precision: str | None = None) -> list[Choice]:
+    """Suites, globs and names, in order and each workload once, after the peaks that sweeps are held against."""
     chosen: dict[str, Choice] = {}
     for name in names:
         for choice in _expand(name):
             if choice.by_name or choice.workload.name not in chosen:
                 chosen[choice.workload.name] = choice
-    return list(chosen.values())
+    peaks = kernels.peaks_needed((choice.workload for choice in chosen.values()), precision)
+    first = [
+        chosen.pop(name, None) or Choice(WORKLOADS[name], by_name=precision is not None) for name in peaks
+    ]
+    return [*first, *chosen.values()]
 
 
 def _expand(name: str) -> list[Choice]:

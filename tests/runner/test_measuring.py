@@ -69,18 +69,18 @@ def test_seconds_are_of_measuring_alone():
 def test_a_steady_gpu_warms_for_two_seconds_after_its_first_step_and_stops_early():
     warmup, measured = Bench(itertools.chain([5000], itertools.repeat(20))).run()
     assert 2000 <= sum(warmup[1:]) <= 2040
-    assert 3000 <= sum(measured) <= 3040
+    assert 2000 <= sum(measured) <= 2040
 
 
 def test_a_level_that_never_settles_meets_both_caps():
     warmup, measured = Bench(20 * 1.004**step for step in itertools.count()).run()
-    assert 4000 <= sum(warmup) < 4100
-    assert 6000 <= sum(measured) < 6200
+    assert 3000 <= sum(warmup) < 3100
+    assert 5000 <= sum(measured) < 5200
 
 
 def test_noise_keeps_it_measuring_to_the_cap():
     generator = random.Random(0)
-    assert sum(Bench(iter(lambda: generator.uniform(10, 30), None)).run()[1]) >= 5950
+    assert sum(Bench(iter(lambda: generator.uniform(10, 30), None)).run()[1]) >= 4950
 
 
 def test_slow_steps_still_get_five_of_warm_up_and_enough_to_judge():

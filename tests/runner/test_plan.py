@@ -3,8 +3,9 @@ import pytest
 from hwtui.runner.distributed.blame import Outcome, blame
 from hwtui.runner.distributed.launch import find_launch, first_host
 from hwtui.runner.plan import Site, make_plan, select_devices
+from hwtui.runner.progress import seconds_left
 from hwtui.session.errors import InputError
-from hwtui.session.record import Settings
+from hwtui.session.record import Settings, new_session
 from hwtui.workloads.catalogue import choose
 
 GPUS = ["cuda:0", "cuda:1", "cuda:2"]
@@ -115,3 +116,13 @@ def outcome(rank, manner, reason, status="failed", **more):
 )
 def test_the_blame_goes_to_the_cause_and_not_its_victims(outcomes, reason):
     assert blame(outcomes)[1] == reason
+
+
+def test_time_left_learns_from_slow_steps():
+    rounds = plan(["resnet18", "alexnet", "vgg16"], ["cpu"], warmup=0, steps=10)
+    session = new_session("run")
+    session.results = [round_.results[0] for round_ in rounds]
+    assert seconds_left(rounds, session, 0) == pytest.approx(sum(round_.expected_s for round_ in rounds))
+    first = session.results[0]
+    first.started_s, first.steps, first.mean_ms = 0.0, 4, 3000.0
+    assert seconds_left(rounds, session, 12) == pytest.approx(6 * 3 + 2 * 30)

@@ -33,7 +33,8 @@ class FindingsPanel(Painted):
             lines = [
                 Line("", "Nothing wrong found so far." if view.live else "Nothing wrong found.", "quiet")
             ]
-        lines[:0] = [Line("score", text, "info") for text in headlines(view.session)]
+        if scores := headlines(view.session):
+            lines.append(Line("score", " · ".join(scores), "info"))
         if not view.live:
             lines += [Line("not checked", text, "quiet") for text in view.session.unchecked]
         if (lines, self.size) == self._drawn or self.size.width < 8:

@@ -28,15 +28,12 @@ class PickerScreen(ModalScreen[list[str]]):
         self._summaries = {
             **dict.fromkeys(current, "As given on the command line"),
             **{name: f"Suite: {suite.summary}" for name, suite in SUITES.items()},
-            **{name: workload.summary for name, workload in WORKLOADS.items()},
+            **{name: workload.summary for name, workload in WORKLOADS.items() if not workload.sweep},
         }
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title, dialog.border_subtitle = (
-                "Workloads",
-                "space picks, / filters, enter runs, esc closes",
-            )
+            dialog.border_subtitle = "space picks, / filters, enter runs, esc closes"
             yield Input(placeholder="filter", id="filter", compact=True)
             yield SelectionList[str](compact=True)
             yield Horizontal(Button("Run", "primary", id="run", compact=True), Button("Cancel", compact=True))
@@ -55,6 +52,10 @@ class PickerScreen(ModalScreen[list[str]]):
             if wanted in f"{name} {summary}".lower()
         )
         options.highlighted = 0
+        self._show_picked()
+
+    def _show_picked(self) -> None:
+        self.query_one(".dialog").border_title = f"Workloads: {len(self._picked)} picked"
 
     def on_selection_list_selection_toggled(self, event: SelectionList.SelectionToggled[str]) -> None:
         name = event.selection.value
@@ -63,6 +64,7 @@ class PickerScreen(ModalScreen[list[str]]):
             if name in self._picked
             else [*self._picked, name]
         )
+        self._show_picked()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(self._picked if event.button.id == "run" else [])
