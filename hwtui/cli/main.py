@@ -71,7 +71,7 @@ def invoke(arguments: list[str]) -> int:
     return USAGE_EXIT
 
 
-def run() -> None:
+def main() -> None:
     code = invoke(sys.argv[1:])
     if "torch" in sys.modules:
         # With --isolation thread a hung step may still be running, and would abort or block a normal exit.

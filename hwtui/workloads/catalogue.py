@@ -56,7 +56,7 @@ def lookup(name: str) -> Workload:
 
 
 def choose(names: Iterable[str], precision: str | None = None) -> list[Choice]:
-    """Suites, globs and names, in order and each workload once, after the peaks that sweeps are held against."""
+    """Suites, globs and names, in order and each workload once, after any peaks that a sweep needs."""
     chosen: dict[str, Choice] = {}
     for name in names:
         for choice in _expand(name):

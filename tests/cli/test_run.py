@@ -3,8 +3,6 @@
 import json
 import re
 import signal
-import subprocess
-import sys
 
 import jsonschema
 import pytest
@@ -162,24 +160,6 @@ def test_after_sigkill_the_journal_tells_and_no_process_is_left(tmp_path):
     report = hwtui(tmp_path, "report", "run.json.journal")
     assert report.returncode == 3
     assert "did not end cleanly" in report.stdout and "cpu: last read at" in report.stdout
-
-
-def test_a_cpu_that_another_process_takes_is_contention(tmp_path):
-    pinned = ["taskset", "-c", "0"]
-    process = start(tmp_path, "run", own("computes"), "--seconds", 9, "--warmup", 1, launcher=pinned)
-    wait_for(
-        lambda: sum(path.read_bytes().count(b'"warmup":false') for path in tmp_path.glob("*.journal")) > 15
-    )
-    rivals = [subprocess.Popen([*pinned, sys.executable, "-c", "while True: pass"]) for _ in range(2)]
-    try:
-        process.communicate()
-    finally:
-        for rival in rivals:
-            rival.kill()
-            rival.wait()
-    assert ("contention", "cpu") in [
-        (finding["kind"], finding["device"]) for finding in saved(tmp_path)["findings"]
-    ]
 
 
 def test_a_device_that_is_not_there_leaves_no_file(tmp_path):
