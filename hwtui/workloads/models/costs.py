@@ -24,7 +24,7 @@ TRAINING = {
     "bert-large": Cost(335_174_458, 336, 261.6),
     "convnext_large": Cost(197_767_336, 333, 206.1),
     "davit_large": Cost(196_811_752, 348, 207.1),
-    "dlrm": Cost(514_499_137, 0.2),  # its time goes to looking up embeddings
+    "dlrm": Cost(514_499_137, 0.12),  # its time goes to looking up embeddings
     "focalnet": Cost(88_749_768, 281, 92.34),
     "mobilenet_v2": Cost(3_504_872, 52, 1.783),
     "opt-1_3b": Cost(1_315_758_080, 6366, 8673),
