@@ -55,11 +55,11 @@ WANDERING = {"clock_mhz": 1455, "power_w": 692, "temp_c": 60, "mem_temp_c": 55, 
 
 
 class Night:
-    def __init__(self, folder):
+    def __init__(self, folder, name="night"):
         with gzip.open(RECORDING, "rt") as file:
             self.steps_ms = itertools.cycle([float(row["step_ms"]) for row in csv.DictReader(file)][700:])
         self.now_s, self.ends_s, self.noise = 0.0, [0.0] * len(GPUS), random.Random(0)
-        self.destination = Destination(f"{folder}/night.json", datetime.now())
+        self.destination = Destination(f"{folder}/{name}.json", datetime.now())
         self.recorder = Recorder(new_session("soak"), self.destination, lambda: self.now_s)
         limits = Limits(clock_mhz=1980, power_default_w=700, temp_c=87)
         record = self.recorder.record
@@ -101,13 +101,24 @@ async def frame_ms(night):
     """The median CPU time of drawing a frame, each after 0.4 s of new data."""
     app, costs = HwtuiApp(lambda: NightScreen(night)), []
     async with app.run_test(size=(160, 48)) as pilot:
-        for _ in range(40):
+        for _ in range(12):
             night.pass_time(0.4)
-            start = time.process_time()
+            start = time.thread_time()
             app.dashboard.draw()
-            costs.append((time.process_time() - start) * 1e3)
+            costs.append((time.thread_time() - start) * 1e3)
             await pilot.pause()
     return statistics.median(costs)
+
+
+def compare_frames(night, folder):
+    pairs = []
+    for pair in range(6):
+        young = Night(folder, f"young-{pair}")
+        young.pass_time(54)
+        pairs.append((asyncio.run(frame_ms(young)), asyncio.run(frame_ms(night))))
+    young_ms, old_ms = map(statistics.median, zip(*pairs, strict=True))
+    ratio = statistics.median(old / young for young, old in pairs)
+    print(f"a frame: {young_ms:.1f} ms after a minute, {old_ms:.1f} ms at the end; ratio {ratio:.2f}")
 
 
 def report_cost(path):
@@ -132,9 +143,9 @@ def main(hours):
             while night.now_s < until_s:
                 night.pass_time(BATCH_S)
             recording_s += time.process_time() - start
-            print(f"after {until_s / 60:.0f} min: a frame {asyncio.run(frame_ms(night)):.1f} ms,", end=" ")
-            print(f"{peak_memory()}, {recording_s:.1f} s of CPU to make and record it")
+            print(f"after {until_s / 60:.0f} min: {peak_memory()}, {recording_s:.1f} s of CPU to simulate")
             print(f"  its journal: {report_cost(Path(folder, 'night.json.journal'))}", flush=True)
+        compare_frames(night, folder)
         for index in range(len(GPUS)):
             night.recorder.record(Ended(index, night.now_s, "ok"))
         night.recorder.close("complete")

@@ -105,7 +105,10 @@ def _conclude(session: Session, findings: list[Finding], *, saw_load: bool, so_f
         else finding
         for finding in findings
     ]
-    session.findings = sorted(accepted, key=lambda f: (_SEVERITY_ORDER.index(f.severity), f.onset_s or 0))
+    # An unstable result is a symptom, so it follows the causes.
+    session.findings = sorted(
+        accepted, key=lambda f: (_SEVERITY_ORDER.index(f.severity), f.kind == "unstable", f.onset_s or 0)
+    )
     session.verdict, session.verdict_reason = decide(session, saw_load=saw_load, so_far=so_far)
 
 

@@ -3,7 +3,7 @@
 from hwtui.report import kernels, phrases, scores, soak
 from hwtui.report.parts import Line, Section, Table
 from hwtui.session.channels import CHANNELS
-from hwtui.session.record import Result, SensorLog, Session
+from hwtui.session.record import Finding, Result, SensorLog, Session
 from hwtui.session.wording import calendar_time, clock_time, counted, figure, percent
 
 _SUMMARY_CHANNELS = ("clock_mhz", "power_w", "temp_c", "mem_temp_c", "util_pct", "mem_used_mib")
@@ -42,22 +42,28 @@ def sections(session: Session) -> list[Section]:
 
 
 def finding_lines(session: Session) -> list[Line]:
-    return [
-        Line(
-            f"{finding.severity.upper()} {finding.kind}{' (accepted)' if finding.accepted else ''}",
-            finding.message,
-            finding.severity,
-            finding.advice,
+    """Eight like cards give eight like findings: their advice is said once, and so is mere information."""
+    groups: dict[tuple[object, ...], list[Finding]] = {}
+    for finding in session.findings:
+        groups.setdefault((finding.severity, finding.kind, finding.workload, finding.advice), []).append(
+            finding
         )
-        for finding in session.findings
-    ]
+    lines = []
+    for first, *others in groups.values():
+        lead = f"{first.severity.upper()} {first.kind}{' (accepted)' if first.accepted else ''}"
+        messages = [finding.message for finding in (first, *others)]
+        if first.severity == "info" and len(others) > 1 and not first.accepted:
+            messages = [f"{first.message} Likewise {', '.join(str(other.device) for other in others)}."]
+        lines += [Line(lead, message, first.severity) for message in messages[:-1]]
+        lines.append(Line(lead, messages[-1], first.severity, first.advice))
+    return lines
 
 
 def _results(session: Session) -> Section:
     several = len({result.device for result in session.results}) > 1
     headers = ["workload", *["device"] * several, "perf", "", "±95%", "mean ms", "std%", "sem%", "state"]
     table = Table(headers, [], (0, 1, 3, 8) if several else (0, 2, 7))
-    lines = []
+    lines, explained = [], set()
     for result in (result for result in session.results if not kernels.tabulates(result)):
         state = phrases.result_state(result)
         rate = [figure(result.perf), result.unit if result.perf is not None else "", percent(result.ci95_pct)]
@@ -66,6 +72,10 @@ def _results(session: Session) -> Section:
             [phrases.result_label(result), *[result.device] * several, *rate, *spread, state.word]
         )
         table.tones.append(state.tone)
+        # Beyond two devices the table says enough of a row that went like one before it.
+        if len(session.devices) > 3 and (result.workload, state) in explained:
+            continue
+        explained.add((result.workload, state))
         details = [state.detail, *_step_figures(result), *phrases.result_extras(result)]
         details += [", ".join(phrases.result_setup(result)) if result.steps else "", *result.notes]
         lead = phrases.result_label(result) + (f" on {result.device}" if several else "")

@@ -37,11 +37,8 @@ def result_state(result: Result, *, live: bool = False) -> State:
 
 
 def result_label(result: Result) -> str:
-    return (
-        result.workload
-        + (f" #{result.repeat + 1}" if result.repeat else "")
-        + " (emulated)" * result.emulated
-    )
+    name = re.sub(r"^.*/(?=[^/]*\.py:)", "", result.workload)  # a user's workload, without its folder
+    return name + (f" #{result.repeat + 1}" if result.repeat else "") + " (emulated)" * result.emulated
 
 
 def result_setup(result: Result) -> list[str]:

@@ -57,6 +57,12 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
     else:
         task = build(setup)
     batch_size = task.batch_size or setup.batch_size
+    model_fell_back = task.parameters is not None and precision not in (
+        job.settings.precision,
+        workload.precision,
+    )
+    if model_fell_back:
+        notes.append(f"in {precision}, as the device has no {workload.precision}: not comparable")
     calls = fill_step(task, backend, job.budget.step_ms)
     return task, Prepared(
         work_per_step=task.work * calls,
@@ -65,7 +71,7 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         calls_per_step=calls,
         parameters=task.parameters,
         batch_size=batch_size,
-        comparable=task.comparable and batch_size == asked_batch,
+        comparable=task.comparable and batch_size == asked_batch and not model_fell_back,
         ranks=setup.ranks,
         fits_cache=None if task.bytes is None else task.bytes <= setup.cache_bytes,
         precision=precision,

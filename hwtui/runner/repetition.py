@@ -20,7 +20,8 @@ def fill_step(task: Task, backend: Backend, step_ms: float) -> int:
     if task.repeat == "never" or isinstance(call, Mapping):
         return 1
     calls = _calibrate(call, backend, step_ms)
-    if task.repeat == "graph" and calls > 1 and backend.has_graphs:
+    # One long kernel gains nothing from a graph, but a model's long call is made of many short ones.
+    if task.repeat == "graph" and (calls > 1 or task.parameters) and backend.has_graphs:
         captured = min(calls, _MAX_GRAPH_CALLS)
         if graph := backend.capture(call, captured):
             replays = _calibrate(graph, backend, step_ms)

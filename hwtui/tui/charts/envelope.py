@@ -13,7 +13,7 @@ Range = tuple[float, float]
 class Envelope:
     """Follows a growing series. A value stands for the time up to its timestamp.
 
-    Only the columns that new values touch are worked out again, so a frame costs the same all night.
+    Each value is looked at once, so a frame costs the same all night.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Envelope:
 
     def ranges(self) -> dict[int, Range]:
         for column, values in self._fresh():
-            self._ranges[column] = self._reduce(values)
+            self._ranges[column] = self._reduce([*self._ranges.get(column, ()), *values])
         return self._ranges
 
     def _reduce(self, values: list[float]) -> Range:
@@ -50,7 +50,7 @@ class Envelope:
         last = min(window.column(times[-1], self._columns), self._columns - 1)
         for column in range(max(window.column(since_s, self._columns), 0), last + 1):
             start_s = window.start_s + column * column_s
-            first, stop = bisect_left(times, start_s), bisect_right(times, start_s + column_s)
+            first, stop = bisect_left(times, max(start_s, since_s)), bisect_right(times, start_s + column_s)
             if stop < len(times) and self._began_s(stop) < start_s + column_s:
                 stop += 1
             if values := [value for value in self._values[first:stop] if value is not None]:

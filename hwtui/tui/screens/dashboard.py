@@ -29,11 +29,13 @@ from hwtui.tui.view import View
 FRAME_S = 0.45
 _ROOMY_WIDTH, _ROOMY_HEIGHT = 120, 36
 _HISTOGRAM_STEPS = 2000
+# The bars, findings, rate and borders, and the least that makes a sensors panel worth showing.
+_LINES_OF_OTHER_PANELS = 32
 
 # The keys that end every dashboard's footer.
 SHARED_BINDINGS: list[BindingType] = [
     Binding("d", "next_device", "device", tooltip="Switch to the next device"),
-    Binding("o", "overview", "all", show=False, tooltip="All devices, a row each; enter opens one"),
+    Binding("o", "overview", "all", tooltip="All devices, a row each; enter opens one"),
     Binding("z", "zoom", "zoom", show=False, tooltip="Chart the whole session, or one result"),
     Binding(
         "c", "roofline", show=False, tooltip="In a roofline sweep, switch between its chart and the sensors"
@@ -112,14 +114,16 @@ class DashboardScreen(Screen[None]):
         roomy = self.size.width >= _ROOMY_WIDTH and self.size.height >= _ROOMY_HEIGHT
         many, rows = len(measured_devices(session)) > 1, len(self.view.results())
         roofline = self._wants_roofline and RooflineChart.applies(self.view)
-        arrangement = (roomy, roofline, many, rows, len(session.devices))
+        arrangement = (self.size, roofline, many, rows, len(session.devices))
         if arrangement == self._arrangement:
             return
         self._arrangement = arrangement
         if many and not roomy and not self.has_class("many"):
             self._show_overview(True)  # a small screen has no room for the devices beside one's charts
         self.set_class(roomy, "roomy").set_class(many, "many").set_class(rows == 0, "no-results")
-        self.set_class(rows > 12, "long").set_class(roofline, "roofline")
+        self.set_class(
+            rows + len(session.devices) * many > self.size.height - _LINES_OF_OTHER_PANELS, "long"
+        ).set_class(roofline, "roofline")
         self.results.styles.max_height = rows + 3 if roomy else None
         self.devices.styles.max_height = len(session.devices) + 3
         if rows and not self.has_class("overview"):

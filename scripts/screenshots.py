@@ -1,0 +1,103 @@
+"""Makes screenshots/ from the real app, playing real measurements.
+
+    .venv/bin/python scripts/screenshots.py
+
+The GPU pictures are of the bundled H200 recording; the others are of runs that this script makes on the CPU.
+It needs rsvg-convert and the DejaVu fonts (Debian: librsvg2-bin fonts-dejavu-core).
+"""
+
+import asyncio
+import subprocess
+import sys
+import tempfile
+from html import escape
+from pathlib import Path
+
+from rich.cells import cell_len
+
+import hwtui
+from hwtui.analysis.judge import judge
+from hwtui.readers.demo import demo_session
+from hwtui.tui import palette
+from hwtui.tui.app import HwtuiApp
+from hwtui.tui.charts import axes
+from hwtui.tui.player import Player
+from hwtui.tui.screens.replay import ReplayScreen
+
+FOLDER = Path(__file__).parents[1] / "screenshots"
+CELL_WIDTH, CELL_HEIGHT, MARGIN = 10, 19, 10
+BRAILLE = range(0x2800, 0x2900)
+# The column and row of each bit of a braille character.
+DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
+
+
+def cell_svg(char, x, y, style):
+    """Each cell is placed by itself, as in a terminal: fonts disagree on the width of braille and boxes."""
+    colour = style.color.get_truecolor().hex if style.color else palette.TEXT
+    if ord(char) in BRAILLE:
+        dots = (dot for bit, dot in enumerate(DOTS) if ord(char) >> bit & 1)
+        return "".join(
+            f'<circle cx="{x + 2.5 + 5 * dx}" cy="{y + 2.4 + 4.75 * dy}" r="1.7" fill="{colour}"/>'
+            for dx, dy in dots
+        )
+    weight = "bold" if style.bold else "normal"
+    return f'<text x="{x}" y="{y + 15}" fill="{colour}" font-weight="{weight}">{escape(char)}</text>'
+
+
+def screen_svg(app):
+    backgrounds, glyphs = [], []
+    for row, strip in enumerate(app.screen._compositor.render_strips()):
+        x, y = MARGIN, MARGIN + row * CELL_HEIGHT
+        for text, style, _ in strip:
+            if style.bgcolor:
+                size = f'width="{cell_len(text) * CELL_WIDTH}" height="{CELL_HEIGHT}"'
+                backgrounds.append(
+                    f'<rect x="{x}" y="{y}" {size} fill="{style.bgcolor.get_truecolor().hex}"/>'
+                )
+            for char in text:
+                glyphs.append(cell_svg(char, x, y, style) if char != " " else "")
+                x += cell_len(char) * CELL_WIDTH
+    width, height = app.size.width * CELL_WIDTH + 2 * MARGIN, app.size.height * CELL_HEIGHT + 2 * MARGIN
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
+        ' font-family="DejaVu Sans Mono" font-size="16.6">'
+        f'<rect width="100%" height="100%" fill="{palette.BACKGROUND}"/>{"".join(backgrounds + glyphs)}</svg>'
+    )
+
+
+async def shoot(name, session, size, at_s=None, keys=()):
+    player = Player(session, lambda: 0.0)
+    player.seek(at_s or session.duration_s)
+    app = HwtuiApp(lambda: ReplayScreen(player))
+    async with app.run_test(size=size) as pilot:
+        await pilot.pause(1)
+        await pilot.press(*keys)
+        await pilot.pause(1)
+        subprocess.run(
+            ["rsvg-convert", "-o", FOLDER / f"{name}.png"], input=screen_svg(app).encode(), check=True
+        )
+
+
+def measured(suite):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "session.json")
+        subprocess.run(
+            [sys.executable, "-m", "hwtui", "run", suite, "--device", "cpu", "--out", path], stdout=sys.stderr
+        )
+        return hwtui.load(path, anonymous=True).session
+
+
+async def main():
+    axes.load()
+    recording = demo_session()
+    judge(recording)
+    await shoot("h200-160x48", recording, (160, 48), at_s=24)
+    await shoot("h200-80x24", recording, (80, 24), at_s=24)
+    await shoot("steps-80x24", recording, (80, 24), keys=["enter"])
+    if "--recording-only" not in sys.argv:
+        await shoot("cpu-check-160x48", measured("check"), (160, 48), keys=["up"])
+        await shoot("cpu-roofline-160x48", measured("roofline"), (160, 48))
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
