@@ -55,7 +55,7 @@ def _cause(result: Result, start_s: float, diagnosed: list[Finding]) -> Finding 
         finding
         for finding in diagnosed
         if finding.kind in _CAUSES_OF_UNEVEN_STEPS
-        and finding.device == result.device
+        and result.ran_on(finding.device or "")
         and finding.workload in (None, result.workload)
         and (finding.onset_s or 0) <= result.step_end_s[-1]
         and (finding.end_s is None or finding.end_s >= start_s)

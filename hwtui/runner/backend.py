@@ -212,13 +212,12 @@ def probe() -> Probed:
 
 def _describe(index: int) -> Device:
     card: Any = torch.cuda.get_device_properties(index)
-    has_pci = hasattr(card, "pci_bus_id")
     return Device(
         id=f"cuda:{index}",
         name=card.name,
         vendor="amd" if torch.version.hip else "nvidia",
         uuid=str(card.uuid) if hasattr(card, "uuid") else None,
-        pci=f"{card.pci_domain_id:04x}:{card.pci_bus_id:02x}:{card.pci_device_id:02x}.0" if has_pci else None,
+        pci=_pci_address(card, index),
         memory_mib=card.total_memory // _MIB,
         integrated=bool(card.is_integrated),
         architecture=card.gcnArchName.partition(":")[0]
@@ -243,6 +242,19 @@ def _cpu_cache_bytes() -> int:
 @functools.cache
 def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def _pci_address(card: Any, index: int) -> str | None:
+    """Before 2.8 torch does not tell, nor before 2.5 the UUID, so the driver that it loaded is asked."""
+    if hasattr(card, "pci_bus_id"):
+        return f"{card.pci_domain_id:04x}:{card.pci_bus_id:02x}:{card.pci_device_id:02x}.0"
+    text, device = ctypes.create_string_buffer(32), ctypes.c_int(index)
+    with contextlib.suppress(OSError, AttributeError):
+        if torch.version.hip:  # through torch's own module, which finds the very HIP library that it uses
+            ctypes.CDLL(torch._C.__file__).hipDeviceGetPCIBusId(text, len(text), device)
+        elif (driver := ctypes.CDLL("libcuda.so.1")).cuDeviceGet(ctypes.byref(device), index) == 0:
+            driver.cuDeviceGetPCIBusId(text, len(text), device)
+    return text.value.decode().lower()[-len("0000:00:00.0") :] or None
 
 
 def _read(path: Path) -> str:

@@ -6,9 +6,12 @@ from hwtui.analysis.statistics import MIN_STEPS_TO_JUDGE, StepStatistics
 from hwtui.runner.protocol import Budget
 from hwtui.session.record import Settings
 
-# A GPU's power controller rings for seconds after the load arrives.
-GPU_BUDGET = Budget(min_warmup_s=2, max_warmup_s=3, min_measure_s=2, max_measure_s=5, step_ms=15)
+# A GPU's power controller rings for seconds after the load arrives, and comparing a GPU with its like
+# takes three whole seconds of steps.
+GPU_BUDGET = Budget(min_warmup_s=2, max_warmup_s=3, min_measure_s=3.2, max_measure_s=5, step_ms=15)
 CPU_BUDGET = Budget(min_warmup_s=0.5, max_warmup_s=2.5, min_measure_s=2, max_measure_s=6, step_ms=15)
+# A copy over PCIe draws too little power for that to matter, and each GPU has its own turn.
+TURN_BUDGET = Budget(min_warmup_s=0.1, max_warmup_s=0.3, min_measure_s=0.5, max_measure_s=1, step_ms=15)
 # A steady row ends at the minimum; only a noisy one uses more.
 SWEEP_BUDGET = Budget(
     min_warmup_s=0.006, max_warmup_s=0.02, min_measure_s=0.024, max_measure_s=0.25, step_ms=2

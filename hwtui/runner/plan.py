@@ -2,12 +2,12 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from hwtui.runner.pacing import CPU_BUDGET, GPU_BUDGET, SWEEP_BUDGET, expected_seconds
-from hwtui.runner.protocol import Job
+from hwtui.runner.pacing import CPU_BUDGET, GPU_BUDGET, SWEEP_BUDGET, TURN_BUDGET, expected_seconds
+from hwtui.runner.protocol import Budget, Job
 from hwtui.session.errors import InputError
 from hwtui.session.record import Result, Settings
 from hwtui.workloads import user
@@ -88,7 +88,10 @@ def make_plan(choices: list[Choice], settings: Settings, site: Site) -> list[Rou
     rounds: list[Round] = []
     # Repeats go round the whole list, so that they also sample how the machine changes over time.
     for repeat, choice in itertools.product(range(settings.repeat), wanted):
-        rounds.append(_round(choice, settings, site, repeat, rounds[-1].indices.stop if rounds else 0))
+        turns = [[device] for device in site.devices] if choice.workload.in_turn else [site.devices]
+        for devices in turns:
+            first_index = rounds[-1].indices.stop if rounds else 0
+            rounds.append(_round(choice, settings, replace(site, devices=devices), repeat, first_index))
     return rounds
 
 
@@ -102,7 +105,7 @@ def _round(choice: Choice, settings: Settings, site: Site, repeat: int, first_in
             workload=workload.name,
             device=device,
             settings=settings,
-            budget=SWEEP_BUDGET if workload.sweep else CPU_BUDGET if device == "cpu" else GPU_BUDGET,
+            budget=_budget(workload, device),
             origin=site.origin,
             threads=settings.threads or (cpu_threads if device == "cpu" else None),
             by_name=choice.by_name,
@@ -135,6 +138,12 @@ def _round(choice: Choice, settings: Settings, site: Site, repeat: int, first_in
     return Round(
         first_index, jobs, results, workload.sweep, is_users, 0 if skip_reason else expected_s, skip_reason
     )
+
+
+def _budget(workload: Workload, device: str) -> Budget:
+    if workload.sweep or workload.in_turn:
+        return SWEEP_BUDGET if workload.sweep else TURN_BUDGET
+    return CPU_BUDGET if device == "cpu" else GPU_BUDGET
 
 
 def _why_not_jointly(workload: Workload, settings: Settings, site: Site, several_ranks: bool) -> str | None:

@@ -63,6 +63,8 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
     )
     if model_fell_back:
         notes.append(f"in {precision}, as the device has no {workload.precision}: not comparable")
+    if task.repeat == "graph" and job.settings.isolation == "thread":
+        task.repeat = "loop"  # a capture in one thread makes the CUDA calls of all others fail
     calls = fill_step(task, backend, job.budget.step_ms)
     return task, Prepared(
         work_per_step=task.work * calls,
@@ -88,10 +90,23 @@ def _picks_own_batch(job: Job, workload: Workload) -> bool:
 
 
 def _build(workload: Workload, setup: Setup) -> Task:
+    if any(module.startswith("transformers.") for module in workload.preload):
+        _require_transformers()
     module, _, function = workload.builder.partition(":")
     builder: Callable[..., Task] = getattr(importlib.import_module(module), function)
     torch.manual_seed(_SEED)
     return builder(setup, **workload.arguments)
+
+
+def _require_transformers() -> None:
+    """pip lets a transformers be installed that then ignores the machine's older torch."""
+    try:
+        import transformers
+    except ImportError as error:
+        raise Unsupported(f"transformers cannot be imported: {error}") from None
+    if not transformers.is_torch_available():
+        versions = f"transformers {transformers.__version__} does not support torch {torch.__version__}"
+        raise Unsupported(f"{versions}: pip install 'transformers<5'")
 
 
 def _ignored_overrides(job: Job, workload: Workload) -> list[str]:

@@ -1,9 +1,10 @@
 """The one place where a live session changes: it applies events, journals them and has them judged."""
 
+import contextlib
 import importlib
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from hwtui.analysis.judge import Judge, judge
 from hwtui.runner.destination import Destination
@@ -52,7 +53,7 @@ class Recorder:
             self.tick()
 
     def tick(self) -> None:
-        with self.lock:
+        with self.lock, self._outliving_bugs():
             now_s = self._clock()
             self._judge.update_figures()
             if now_s - self._judged_s > 1.5 * _TICK_S:
@@ -62,6 +63,19 @@ class Recorder:
                     self._unwritten.append(journal.encode_event(self._conclusions()))
                 self._judged_s = now_s
         self._destination.write_journal(self._take_unwritten)  # the disk may be slow: no lock is held
+
+    @contextlib.contextmanager
+    def _outliving_bugs(self) -> Iterator[None]:
+        """A fault in the analysis must not cost the measurements."""
+        try:
+            yield
+        except Exception as error:
+            notice = (
+                f"The analysis failed, which is a bug in hwtui ({type(error).__name__}). All data is kept."
+            )
+            if notice not in self._destination.notices:
+                self._destination.notices.append(notice)
+            self.session.verdict, self.session.verdict_reason = "unknown", f"the analysis failed: {error!r}"
 
     def _conclusions(self) -> Judged:
         recent = {
@@ -97,7 +111,7 @@ class Recorder:
         self.stop()
         self.record(Closed(round(self._clock(), 3), ending))
         self._destination.write_journal(self._take_unwritten)
-        with self.lock:
+        with self.lock, self._outliving_bugs():
             if self.session.thinned:
                 self._judge.update(math.inf, so_far=False)
             else:

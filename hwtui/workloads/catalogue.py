@@ -63,10 +63,8 @@ def choose(names: Iterable[str], precision: str | None = None) -> list[Choice]:
             if choice.by_name or choice.workload.name not in chosen:
                 chosen[choice.workload.name] = choice
     peaks = kernels.peaks_needed((choice.workload for choice in chosen.values()), precision)
-    first = [
-        chosen.pop(name, None) or Choice(WORKLOADS[name], by_name=precision is not None) for name in peaks
-    ]
-    return [*first, *chosen.values()]
+    first = {name: Choice(WORKLOADS[name], by_name=precision is not None) for name in peaks}
+    return list((first | chosen).values())
 
 
 def _expand(name: str) -> list[Choice]:

@@ -39,6 +39,8 @@ class Workload:
     scope: Literal["device", "machine", "cluster", "everywhere"] = "device"
     # The row that does the same on one device, to tell how well this one scales.
     single: str | None = None
+    # Devices take turns at it, since at once they would measure a link that they share.
+    in_turn: bool = False
     # Slow imports, done once in the fork server.
     preload: tuple[str, ...] = ()
 

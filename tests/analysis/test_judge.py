@@ -116,3 +116,12 @@ def test_judging_a_saved_session_again_changes_nothing():
     again = store.decode(store.encode(session), "saved")
     judge(again)
     assert again == session
+
+
+def test_a_joint_job_that_slows_is_laid_to_the_rank_that_was_throttled():
+    joint = made_up_result([100.0] * 100 + [130.0] * 100, "cuda:0", ranks=2, devices=["cuda:0", "cuda:1"])
+    cool = made_up_log("cuda:0", 23, util_pct=100, temp_c=60, throttle=0)
+    hot = made_up_log("cuda:1", 23, util_pct=100, temp_c=88, throttle=lambda t_s: 2 * (t_s >= 10))
+    session = judged(joint, sensors=[cool, hot])
+    assert [(f.kind, f.device) for f in session.findings] == [("thermal", "cuda:1"), ("unstable", "cuda:0")]
+    assert "Likely cause: thermal" in session.findings[1].message

@@ -6,11 +6,13 @@ import random
 
 import pytest
 
+from hwtui.analysis.judge import judge
 from hwtui.runner.measuring import Measurement
 from hwtui.runner.pacing import GPU_BUDGET
 from hwtui.runner.protocol import Job, Signal, Timed, Wrong
 from hwtui.session.record import Settings
 from hwtui.workloads.spec import Mismatch, Task
+from tests.support import made_up_result, made_up_session
 
 
 class Bench:
@@ -69,7 +71,7 @@ def test_seconds_are_of_measuring_alone():
 def test_a_steady_gpu_warms_for_two_seconds_after_its_first_step_and_stops_early():
     warmup, measured = Bench(itertools.chain([5000], itertools.repeat(20))).run()
     assert 2000 <= sum(warmup[1:]) <= 2040
-    assert 2000 <= sum(measured) <= 2040
+    assert 3200 <= sum(measured) <= 3240
 
 
 def test_a_level_that_never_settles_meets_both_caps():
@@ -115,3 +117,13 @@ def test_checks_stay_out_of_the_timing():
     assert bench.run(Task(bench.step, 1, check=slow_check), warmup=0, steps=12)[1] == [500] * 12
     wrong = [message for message in bench.sent if isinstance(message, Wrong)]
     assert len(wrong) == bench.sent[-1].checks >= 3
+
+
+def test_the_shortest_automatic_row_is_long_enough_to_tell_an_outlier():
+    results = []
+    for index, ms in enumerate([21.3, 21.3, 25.0, 21.3]):
+        warmup, measured = Bench(itertools.repeat(ms)).run()
+        results.append(made_up_result(measured, f"cuda:{index}", warmup_ms=warmup))
+    session = made_up_session(*results)
+    judge(session)
+    assert [(finding.kind, finding.device) for finding in session.findings] == [("outlier", "cuda:2")]

@@ -126,3 +126,9 @@ def test_time_left_learns_from_slow_steps():
     first = session.results[0]
     first.started_s, first.steps, first.mean_ms = 0.0, 4, 3000.0
     assert seconds_left(rounds, session, 12) == pytest.approx(6 * 3 + 2 * 30)
+
+
+def test_gpus_take_turns_at_their_shared_link_to_the_host():
+    rounds = plan(["copy-to-gpu", "memory"], GPUS)
+    assert [[job.device for job in round_.jobs] for round_ in rounds] == [*([gpu] for gpu in GPUS), GPUS]
+    assert [round_.first_index for round_ in rounds] == [0, 1, 2, 3]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from hwtui.analysis.diagnosis import Diagnosis
 from hwtui.analysis.judge import judge
 from hwtui.runner.destination import Destination
 from hwtui.runner.recorder import Recorder
@@ -144,3 +145,13 @@ def test_thinning_keeps_figures_spikes_and_findings_exact(home, monkeypatch):
         ]
     assert "thermal" in [finding.kind for finding in thinned.findings]
     assert (thinned.verdict, thinned.findings) == (whole.verdict, whole.findings)
+
+
+def test_a_bug_in_the_analysis_loses_no_data_and_is_no_pass(home, monkeypatch):
+    rig = Rig(short_run())
+    with monkeypatch.context() as patch:
+        patch.setattr(Diagnosis, "advance", lambda *_: 1 / 0)
+        rig.play_until(10)
+        rig.recorder.close("complete")
+    assert (rig.recorder.session.verdict, len(rig.destination.notices)) == ("unknown", 1)
+    assert rig.recovered().results[0].steps == 80

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 from msgspec import structs
@@ -13,7 +14,7 @@ from hwtui.analysis.diagnosis.device import AFTERGLOW_S, DeviceWatch
 from hwtui.analysis.diagnosis.host_bound import host_bound_in_steps
 from hwtui.analysis.diagnosis.outlier import ClockOutliers, SpeedOutliers
 from hwtui.analysis.diagnosis.slowdown import slowdown_in_steps
-from hwtui.analysis.diagnosis.steps import StepWatch
+from hwtui.analysis.diagnosis.steps import DeviceLosses, StepWatch
 from hwtui.session.record import Device, Finding, Result, Session, is_cpu
 
 # Keeps the arrays of a long log within the processor's cache.
@@ -93,7 +94,7 @@ class Engine:
         for watch in self._running:
             result, device = watch.result, self._watch(watch.result.device)
             laps = watch.pace_ms.laps
-            watch.advance(until_s, logs.get(result.device), device.causes)
+            watch.advance(until_s, logs.get(result.device), partial(self._causes, result))
             if result.step_ms:
                 self._worked.update((result.device, *result.devices))
             if watch.pace_ms.laps > laps:
@@ -104,11 +105,19 @@ class Engine:
                 still_running.append(watch)
         self._running = still_running
 
+    def _causes(self, result: Result, start_s: float, end_s: float) -> int:
+        """A joint job goes at the pace of its slowest rank, so what holds back any of them counts."""
+        causes = 0
+        for device_id in result.devices or [result.device]:
+            causes |= self._watch(device_id).causes(start_s, end_s)
+        return causes
+
     def _start_results(self, until_s: float) -> None:
         waiting = []
         for result in self._waiting:
             if result.step_ms if result.started_s is None else result.started_s <= until_s:
-                losses = self._watch(result.device).losses
+                # Which of a joint job's devices lost the time cannot be told from its steps.
+                losses = DeviceLosses() if len(set(result.devices)) > 1 else self._watch(result.device).losses
                 self._running.append(StepWatch(result, losses, imported=self._session.origin == "import"))
             elif result.started_s is not None or result.status == "interrupted":
                 waiting.append(result)

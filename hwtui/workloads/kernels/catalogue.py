@@ -23,7 +23,7 @@ _PEAKS = [
     ),
     Workload("memory", "Copy bandwidth of the device's memory", "GB/s", f"{PACKAGE}.memory:build"),
     *(
-        Workload(name, summary, "GB/s", f"{PACKAGE}.memory:build_transfer", {"to_gpu": to_gpu})
+        Workload(name, summary, "GB/s", f"{PACKAGE}.memory:build_transfer", {"to_gpu": to_gpu}, in_turn=True)
         for name, summary, to_gpu in (
             ("copy-to-gpu", "Copy from pinned host memory to the GPU", True),
             ("copy-from-gpu", "Copy from the GPU to pinned host memory", False),

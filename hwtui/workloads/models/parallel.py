@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch import nn
 
 from hwtui.workloads.precision import autocast_dtype
-from hwtui.workloads.spec import Setup
+from hwtui.workloads.spec import Setup, Unsupported
 
 T = TypeVar("T")
 
@@ -41,6 +41,8 @@ def replicate(setup: Setup, network: nn.Module) -> nn.Module:
 
 def shard(setup: Setup, network: nn.Module, layers: Iterable[nn.Module]) -> None:
     """Shards a network that is still on `meta`, as ZeRO-2 does: it gathers the weights once a step."""
+    if autocast_dtype(setup) is torch.float16 and torch.__version__ < "2.5":
+        raise Unsupported("scaling the loss of a sharded fp16 model needs torch 2.5: try --precision bf16")
     fsdp: Any = importlib.import_module("torch.distributed.fsdp")
     if not hasattr(fsdp, "fully_shard"):  # before torch 2.6
         fsdp = importlib.import_module("torch.distributed._composable.fsdp")
