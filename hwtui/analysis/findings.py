@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from hwtui.session.record import Finding, FindingKind, Incident, Result, Session, Severity
-from hwtui.session.wording import clock_time, counted
+from hwtui.session.wording import clock_time, counted, device_label
 
 # Causes that make steps uneven, most telling first. A power cap does not: it is steady.
 _CAUSES_OF_UNEVEN_STEPS = ("hw-slowdown", "thermal", "contention", "host-bound", "clock-limited", "slowdown")
+
+_VITAL_SIGNS = {"clock_mhz", "power_w", "temp_c"}
 
 _INCIDENT_FINDINGS: dict[str, tuple[FindingKind, Severity, str]] = {
     "device-lost": (
@@ -33,7 +35,7 @@ def unstable_finding(result: Result, diagnosed: list[Finding]) -> Finding:
         advice = "This is no fault of the device. For a steadier figure, raise --batch-size or --seconds."
     elif cause is None or cause.kind == "slowdown":
         advice = (
-            "No sensor explains it. Stop other work on this machine and run it again with more --seconds."
+            "No cause stands out in the sensors. Stop other work here, and run it again with more --seconds."
         )
     else:
         message += f" Likely cause: {cause.kind}."
@@ -66,14 +68,14 @@ def _cause(result: Result, start_s: float, diagnosed: list[Finding]) -> Finding 
 def incident_findings(session: Session) -> Iterator[Finding]:
     """One finding for each kind and device, however often it happened."""
     groups: dict[tuple[str, str | None], list[Incident]] = {}
-    for incident in session.incidents:
+    for incident in (*session.incidents, *_fallen_silent(session)):
         if incident.kind in _INCIDENT_FINDINGS:
             groups.setdefault((incident.kind, incident.device), []).append(incident)
     for first, *later in groups.values():
         kind, severity, advice = _INCIDENT_FINDINGS[first.kind]
-        message = (
-            f"{first.device}: {first.detail}" if first.device and kind == "device-lost" else first.detail
-        )
+        message = first.detail
+        if first.device and kind == "device-lost":
+            message = f"{device_label(first.device)} was lost at {clock_time(first.t_s)}: {first.detail}."
         if later and kind == "wrong-result":
             message += (
                 f" It happened {counted(len(later), 'more time')}, last at {clock_time(later[-1].t_s)}."
@@ -86,3 +88,21 @@ def incident_findings(session: Session) -> Iterator[Finding]:
             message=message,
             advice=first.advice or advice,
         )
+
+
+def _fallen_silent(session: Session) -> Iterator[Incident]:
+    """A GPU whose calls hang gives no error, only silence. One that still makes steps is not lost."""
+    gaps = [incident for incident in session.incidents if incident.kind == "sensor-gap"]
+    for log in session.sensors if gaps else ():
+        device = session.device(log.device)
+        if device is None or device.is_cpu or not log.columns:
+            continue
+        silent = device.missing.keys() >= _VITAL_SIGNS
+        silent &= all(column[-1] is None for column in log.columns.values())
+        last_steps_s = [
+            s for result in session.results if result.ran_on(device.id) for s in result.step_end_s[-1:]
+        ]
+        if silent and max(last_steps_s, default=0) <= (gaps[0].end_s or gaps[0].t_s):
+            yield Incident(
+                kind="device-lost", device=device.id, t_s=gaps[0].t_s, detail="it stopped answering"
+            )

@@ -19,7 +19,7 @@ def decide(session: Session, *, saw_load: bool, so_far: bool = False) -> tuple[V
     if failures:
         return "fail", ", ".join(failures)
     if any(finding.kind == "gpu-unusable" and not finding.accepted for finding in session.findings):
-        return "unknown", "a GPU was left untested because torch cannot use it"
+        return "unknown", "a GPU that cannot be used was left untested"
     if session.ending in _EARLY_ENDINGS and not so_far:
         return "unknown", _EARLY_ENDINGS[session.ending]
     if reason := _nothing_to_judge(session, saw_load):
@@ -34,10 +34,11 @@ def _kinds(session: Session, severity: str) -> list[str]:
 
 
 def _nothing_to_judge(session: Session, saw_load: bool) -> str | None:
-    if any(result.steps for result in session.results):
+    tried = [result for result in session.results if result.status != "skipped"]
+    if any(result.steps for result in tried):
         return None
     if session.results:
-        return "every workload was skipped"
+        return "no step was measured" if tried else "every workload was skipped"
     return None if saw_load or _kinds(session, "warn") else "no device was seen under load"
 
 

@@ -36,7 +36,7 @@ class Narrator:
         with run.lock:
             fresh = {key: line for key, line in self._facts() if key not in self._told}
             self._told.update(fresh)
-            lines = list(fresh.values())
+            lines = list(dict.fromkeys(fresh.values()))
             if not lines and run.now() - self._spoke_s >= _LONGEST_SILENCE_S and not run.finished.is_set():
                 lines = [self._heartbeat()]
         if lines:

@@ -65,7 +65,7 @@ def invoke(arguments: list[str]) -> int:
         if not hasattr(error, "format_message"):
             raise
         message = error.format_message()
-        if message.startswith("No such command"):
+        if message.startswith("No such command") and "Did you mean" not in message:
             message += f" To run a workload: hwtui run {arguments[0]}"
     print(f"hwtui: {printable(message)}", file=sys.stderr)
     return USAGE_EXIT

@@ -17,9 +17,7 @@ def run(
     context: typer.Context,
     what: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[WHAT]...", help="Workloads, suites, globs or file.py:function. Default: check."
-        ),
+        typer.Argument(metavar="WHAT", help="Workloads, suites, globs or file.py:function. Default: check."),
     ] = None,
     device: options.Device = None,
     warmup: options.Warmup = None,

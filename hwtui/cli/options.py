@@ -20,7 +20,12 @@ def _amount(flag: str, metavar: str, text: str) -> object:
 
 
 def _count(flag: str, least: int, text: str, most: int = 10**9) -> object:
-    return typer.Option(flag, metavar="N", min=least, max=most, help=text)
+    def check(value: int | None) -> int | None:
+        if value is not None and not least <= value <= most:
+            raise typer.BadParameter(f"{value} is not a count from {least} to {most:,}")
+        return value
+
+    return typer.Option(flag, metavar="N", help=text, callback=check)
 
 
 def one_of(flag: str, value: str, choices: tuple[str, ...]) -> str:

@@ -17,7 +17,7 @@ _INPUTS = "A session, a journal, other tools' logs, or milabench runs."
 
 
 def report(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=_INPUTS)],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help=_INPUTS)],
     format_name: Annotated[str | None, sharing.format_option(_FORMATS)] = None,
     table: Annotated[
         str | None,
@@ -53,7 +53,7 @@ def report(
 def replay(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[PATH]...", help=f"{_INPUTS} Default: a real H200 recording."),
+        typer.Argument(metavar="PATH", help=f"{_INPUTS} Default: a real H200 recording."),
     ] = None,
     speed: options.Speed = None,
     columns: options.Columns = None,
@@ -79,7 +79,7 @@ def replay(
         interrupts.install()
         app.show()
     else:
-        terminal.say("hwtui: there is no terminal to play it in, so here is its report.")
+        terminal.say("hwtui: there is no UTF-8 terminal to play it in, so here is its report.")
     terminal.write(terminal.layout().report(session))
     return interrupts.exit_code(0)
 

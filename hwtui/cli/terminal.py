@@ -18,11 +18,15 @@ _FILE_WIDTH = 110
 
 class Terminal:
     def __init__(self) -> None:
-        self._out, self._err = sys.stdout, sys.stderr
+        # A stream that the shell has closed is None.
+        self._out, self._err = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
+        self._failure: OSError | None = None
 
     @property
     def interactive(self) -> bool:
-        return all(stream and stream.isatty() for stream in (sys.stdin, self._out, self._err))
+        """The charts are braille and box characters, which only Unicode has."""
+        on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, self._out, self._err))
+        return on_terminal and self._err.encoding.lower().startswith("utf")
 
     def layout(self, *, on_stderr: bool = False) -> "TextLayout":
         from hwtui.report.text import TextLayout
@@ -41,7 +45,8 @@ class Terminal:
         try:
             stream.buffer.write(data)
             stream.buffer.flush()
-        except OSError:
+        except OSError as error:
+            self._failure = error
             # What is left in the buffer would fail again, with a traceback, when Python exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
             return False
@@ -53,7 +58,9 @@ class Terminal:
     def deliver(self, text: str | bytes, out: str | None) -> None:
         """To the file that --out names, else to stdout."""
         if out is None or out == "-":
-            self.write(text)
+            # A reader that has seen enough, such as `head`, is no error.
+            if not self.write(text) and self._failure and not isinstance(self._failure, BrokenPipeError):
+                raise InputError(f"cannot write the report: {self._failure.strerror}")
             return
         try:
             store.write_atomically(Path(out).expanduser(), text if isinstance(text, bytes) else text.encode())
@@ -73,5 +80,5 @@ class Terminal:
 
     def reclaim_stderr(self) -> None:
         """So that an error of hwtui's own is seen."""
-        if sys.stderr is not self._err:
+        if sys.stderr and sys.stderr is not self._err:
             os.dup2(self._err.fileno(), 2)

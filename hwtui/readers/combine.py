@@ -11,7 +11,7 @@ from hwtui.readers.readings import as_list
 from hwtui.readers.steps import to_result
 from hwtui.readers.timestamps import DAY_S
 from hwtui.session.errors import InputError
-from hwtui.session.record import Device, SensorLog, Session, new_session
+from hwtui.session.record import Device, Incident, SensorLog, Session, new_session
 
 _LONGEST_S = 1e9
 # Time zones differ by multiples of this.
@@ -50,11 +50,27 @@ def combine(logs: list[Log]) -> Session:
                     Device(id=device, name="Unnamed device", notes=["No sensor log was given."])
                 )
             session.results.append(to_result(workload, device, run.ends, run.seconds))
+    session.incidents = [_loss(log) for log in logs if log.loss and log.sensors]
     for gpu in gpus:
         # Each array is freed as soon as it has become a list.
         columns = {channel: as_list(gpu.channels.pop(channel)) for channel in list(gpu.channels)}
         session.sensors.append(SensorLog(device=gpu.device.id, t_s=gpu.seconds.tolist(), columns=columns))
     return session
+
+
+def _loss(log: Log) -> Incident:
+    """The driver's message seldom has the log's index, so it goes to the GPU whose readings end first."""
+    ends = []
+    for gpu in log.sensors:
+        read = np.flatnonzero(np.isfinite(list(gpu.channels.values())).any(axis=0))
+        ends.append((float(gpu.seconds[read[-1] if len(read) else 0]), gpu.device.id))
+    (end_s, device), *others = sorted(ends)
+    interval_s = min(float(np.ptp(gpu.seconds)) / len(gpu.seconds) for gpu in log.sensors)
+    if others and others[0][0] - end_s <= interval_s / 2:
+        return Incident(
+            kind="device-lost", device=None, t_s=end_s, detail=f'The log says "{log.loss}" of a GPU.'
+        )
+    return Incident(kind="device-lost", device=device, t_s=end_s, detail=f'the log says "{log.loss}"')
 
 
 def _origins(logs: list[Log]) -> list[float]:

@@ -43,6 +43,7 @@ class Log:
     sensors: list[Sensors] = field(default_factory=list)
     steps: list[Steps] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
+    loss: str | None = None
 
     @property
     def start(self) -> float:
@@ -62,6 +63,7 @@ def read_log(file: TextFile, columns: str | None) -> Log:
     readings.normalise(table)
     source = Source(name=printable(Path(file.name).name), format=table.tool, rows=table.rows)
     log = Log(source, clock.kind if clock else None, clock is not None and clock.date_is_certain)
+    log.loss = table.loss
     gpus = find_gpus(table, clock)
     for gpu in gpus:
         _add_gpu(log, table, gpu, clock)

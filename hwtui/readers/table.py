@@ -27,6 +27,8 @@ MOST_READINGS = 80_000_000
 # What spreadsheets and scripts add below a table.
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|avg|mean|median|min|max)(imum)?:?", re.IGNORECASE)
 _SUMMARY_ROWS = 6
+# What nvidia-smi prints in a cell, or in place of a row, for a GPU that has gone.
+_LOSSES = ("GPU is lost", "GPU requires reset", "Unable to determine the device handle")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -38,6 +40,8 @@ class Table:
     columns: list[Column]
     rows: int
     notes: list[str]
+    # The driver's words for a GPU that had gone, if the file has any.
+    loss: str | None = None
     # A column's position to what it became.
     used: dict[int, str] = field(default_factory=dict)
 
@@ -51,7 +55,8 @@ class Table:
 
 def read_table(file: TextFile, named_columns: str | None) -> Table:
     file.refuse_over(MOST_BYTES, MOST_LINES)
-    texts = map(_without_debris, file.blocks(longest_line=MIB))
+    losses: list[str] = []
+    texts = _noting_losses(map(_without_debris, file.blocks(longest_line=MIB)), losses)
     head = list(itertools.islice(texts, 2))
     layout = find_layout("".join(head), file.name, named_columns)
     rows = Rows(layout, file.name)
@@ -68,6 +73,7 @@ def read_table(file: TextFile, named_columns: str | None) -> Table:
         columns,
         rows.kept,
         layout.notes + rows.notes(),
+        losses[0] if losses else None,
     )
     if file.gzip_is_cut:
         table.note("The gzip stream is cut off; it was read up to the cut.")
@@ -81,6 +87,12 @@ def read_table(file: TextFile, named_columns: str | None) -> Table:
             cells = counted(column.unreadable, "cell")
             table.note(f'{column.name}: {cells} could not be read, such as "{column.first_unreadable}".')
     return table
+
+
+def _noting_losses(texts: Iterator[str], losses: list[str]) -> Iterator[str]:
+    for text in texts:
+        losses += [words for words in _LOSSES if not losses and words in text]
+        yield text
 
 
 def _without_debris(text: str) -> str:

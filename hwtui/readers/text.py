@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import gzip
+import os
 import stat
 import tempfile
 import zlib
@@ -171,7 +172,10 @@ def open_text(path: Path) -> Iterator[TextFile]:
                     _copy_pipe(file, copy, path)
                     yield TextFile(copy, str(path))
     except FileNotFoundError:
-        raise InputError(f"{path} does not exist: check the name") from None
+        hint = "for standard input, give /dev/stdin" if str(path) == "-" else "check the name"
+        if os.path.exists(f"{path}.journal"):
+            hint = f"its run has not ended cleanly, so give {path}.journal"
+        raise InputError(f"{path} does not exist: {hint}") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
 

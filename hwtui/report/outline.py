@@ -4,9 +4,10 @@ from hwtui.report import kernels, phrases, scores, soak
 from hwtui.report.parts import Line, Section, Table
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Finding, Result, SensorLog, Session
-from hwtui.session.wording import calendar_time, clock_time, counted, figure, percent
+from hwtui.session.wording import calendar_time, clock_time, counted, device_label, figure, percent
 
 _SUMMARY_CHANNELS = ("clock_mhz", "power_w", "temp_c", "mem_temp_c", "util_pct", "mem_used_mib")
+_MOST_COLUMNS = 20
 
 
 def heading(session: Session) -> list[str]:
@@ -51,9 +52,11 @@ def finding_lines(session: Session) -> list[Line]:
     lines = []
     for first, *others in groups.values():
         lead = f"{first.severity.upper()} {first.kind}{' (accepted)' if first.accepted else ''}"
-        messages = [finding.message for finding in (first, *others)]
-        if first.severity == "info" and len(others) > 1 and not first.accepted:
-            messages = [f"{first.message} Likewise {', '.join(str(other.device) for other in others)}."]
+        messages = list(dict.fromkeys(finding.message for finding in (first, *others)))
+        is_routine = first.severity == "info" and len(others) > 1 and not first.accepted
+        if others and (is_routine or len(messages) == 1):
+            alike = dict.fromkeys(device_label(other.device) for other in others if other.device)
+            messages = [f"{first.message} Likewise {', '.join(alike).replace(', GPU ', ', ')}."]
         lines += [Line(lead, message, first.severity) for message in messages[:-1]]
         lines.append(Line(lead, messages[-1], first.severity, first.advice))
     return lines
@@ -148,6 +151,13 @@ def _last_reading(log: SensorLog) -> Line:
     return Line(log.device, f"last read at {clock_time(log.t_s[row])}: {text or 'nothing'}")
 
 
+def _some(names: list[str]) -> str:
+    rest = (
+        f" and {len(names) - _MOST_COLUMNS} more, which --format json lists" if names[_MOST_COLUMNS:] else ""
+    )
+    return ", ".join(names[:_MOST_COLUMNS]) + rest
+
+
 def _sources(session: Session) -> Section:
     section = Section("Read from")
     for source in session.sources:
@@ -156,8 +166,8 @@ def _sources(session: Session) -> Section:
             used = (
                 name if name == meaning else f"{name} as {meaning}" for name, meaning in source.used.items()
             )
-            section.lines.append(Line("used", ", ".join(used), "quiet"))
+            section.lines.append(Line("used", _some(list(used)), "quiet"))
         if source.ignored:
-            section.lines.append(Line("ignored", ", ".join(source.ignored), "quiet"))
+            section.lines.append(Line("ignored", _some(source.ignored), "quiet"))
         section.lines += [Line("note", note, "quiet") for note in source.notes]
     return section

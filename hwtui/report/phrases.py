@@ -90,7 +90,9 @@ def reading(channel: str, value: float | None) -> str:
         return hex(int(value))
     if unit == "MiB":
         return size(value)
-    number = f"{value:.0f}" if abs(value) >= 10 or value == int(value) else f"{value:.2g}"
+    number = (
+        f"{value:.0f}" if abs(value) >= 10 or (value == int(value) and unit != "cores") else f"{value:.1f}"
+    )
     return f"{number}{'' if unit in ('', '%') else ' '}{unit}"
 
 

@@ -12,6 +12,7 @@ from hwtui.runner.protocol import Probed
 from hwtui.runner.recorder import Recorder
 from hwtui.runner.sensor_feed import SensorFeed
 from hwtui.runner.supervisor import Supervisor
+from hwtui.session.errors import InputError
 from hwtui.session.events import Began, Ended, Noticed, Planned
 from hwtui.session.record import Incident
 from hwtui.session.wording import clock_time
@@ -84,12 +85,22 @@ class Conductor:
         self._sensors.select(
             probed, [*devices, *(incident.device for incident in untested if incident.device)]
         )
+        if settings.stop_at_c is not None:
+            self._require_thermometers(devices)
         for incident in (
             *untested,
             *missing_gpus(settings.expect_gpus, len(probed.devices), "torch can use"),
         ):
             self._recorder.record(Noticed(incident))
         return devices
+
+    def _require_thermometers(self, devices: list[str]) -> None:
+        """A guard that cannot act must not pass for one."""
+        for device in self._recorder.session.devices:
+            if device.id in devices and "temp_c" in device.missing:
+                raise InputError(
+                    f"--stop-at needs the temperature of {device.id}: {device.missing['temp_c']}"
+                )
 
     def _run(self, round_: Round, supervisor: Supervisor, cluster: Cluster | None) -> None:
         if round_.skip_reason is None and not round_.is_joint:

@@ -24,6 +24,7 @@ from hwtui.session.errors import InputError
 from hwtui.session.events import Noticed
 from hwtui.session.record import Session
 from hwtui.telemetry.sampler import Sampler
+from hwtui.telemetry.usability import driver_faults
 from hwtui.workloads.catalogue import Choice
 
 
@@ -102,7 +103,8 @@ class LiveRun:
         self._sensors.wait_described(self.controls.ended)
         self._sensors.select(None, None)
         gpus = sum(not device.is_cpu for device in self._sensors.sensed)
-        for incident in missing_gpus(self.session.settings.expect_gpus, gpus, "the driver shows"):
+        blocked = [] if gpus else driver_faults(self._sensors.machine)
+        for incident in blocked + missing_gpus(self.session.settings.expect_gpus, gpus, "the driver shows"):
             self._recorder.record(Noticed(incident))
         while not self.controls.ended() and (left_s := self.seconds_left()) != 0:
             with contextlib.suppress(queue.Empty):

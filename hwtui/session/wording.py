@@ -2,7 +2,7 @@
 
 import re
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def clock_time(seconds: float) -> str:
@@ -39,6 +39,14 @@ def brief(value: float | None, width: int = 6) -> str:
 
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.{2 if value < 10 else 1}f}"
+
+
+def device_label(device_id: str) -> str:
+    """How a message names a device: "cuda:1" is "GPU 1"."""
+    node, _, name = device_id.rpartition("/")
+    return ("The CPU" if name == "cpu" else f"GPU {name.rpartition(':')[2]}") + (
+        f" of {node}" if node else ""
+    )
 
 
 def counted(count: int, noun: str) -> str:

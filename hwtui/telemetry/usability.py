@@ -50,6 +50,15 @@ def unusable_gpus(
     return incidents
 
 
+def driver_faults(machine: Machine) -> list[Incident]:
+    """Why a GPU that is there does not even show in its driver."""
+    return [
+        _incident(None, problem)
+        for problem in machine.problems
+        if any(problem in found for found in BLOCKING.values())
+    ]
+
+
 def _incident(device: str | None, problem: Problem) -> Incident:
     return Incident(kind="gpu-unusable", device=device, t_s=0.0, detail=problem.cause, advice=problem.fix)
 

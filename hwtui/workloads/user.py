@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import re
 import symtable
 import sys
 from pathlib import Path
@@ -18,6 +19,8 @@ def describe(name: str) -> Workload:
     if name.endswith(".py") or not function:
         raise LookupError(f"name the function too, as in {name.rstrip(':')}:make_step")
     path = Path(file).expanduser().absolute()
+    if re.search(r"[\ud800-\udfff]", f"{path}{name}"):  # how Python keeps bytes that it cannot decode
+        raise LookupError(f"the path of {file} is not in this locale's encoding: set LC_ALL=C.UTF-8")
     try:
         source = importlib.util.decode_source(path.read_bytes())
         names = symtable.symtable(source, file, "exec").get_identifiers()

@@ -125,3 +125,27 @@ def test_a_joint_job_that_slows_is_laid_to_the_rank_that_was_throttled():
     session = judged(joint, sensors=[cool, hot])
     assert [(f.kind, f.device) for f in session.findings] == [("thermal", "cuda:1"), ("unstable", "cuda:0")]
     assert "Likely cause: thermal" in session.findings[1].message
+
+
+def test_steps_of_a_row_that_the_user_skipped_are_nothing_to_judge_by():
+    session = judged(made_up_result(STEADY, status="skipped"))
+    assert (session.verdict, session.verdict_reason) == ("unknown", "every workload was skipped")
+
+
+@pytest.mark.parametrize(("steps_ms", "kinds"), [([], ["device-lost"]), ([10.0] * 2000, [])])
+def test_a_gpu_that_hangs_for_good_is_lost_unless_it_still_works(steps_ms, kinds):
+    log = made_up_log("cuda:0", 20, temp_c=lambda t_s: 60 if t_s < 3 else None)
+    session = made_up_session(made_up_result(steps_ms, "cuda:0"), sensors=[log])
+    session.devices[0].missing = dict.fromkeys(["clock_mhz", "power_w", "temp_c"], "NVML hung when asked")
+    session.incidents = [Incident(kind="sensor-gap", device=None, t_s=3, end_s=8, detail="NVML hung")]
+    judge(session)
+    assert [finding.kind for finding in session.findings] == kinds
+
+
+def test_a_short_load_that_is_seconds_from_the_limit_is_a_warning():
+    log = made_up_log("cuda:0", 10, util_pct=100, power_w=690, temp_c=lambda t_s: round(56 + 2.5 * t_s))
+    session = made_up_session(made_up_result([10.0] * 1000, "cuda:0"), sensors=[log])
+    session.devices[0].limits.temp_c = 87
+    judge(session)
+    assert (session.verdict, session.verdict_reason) == ("warn", "still-heating")
+    assert "reaches its 87 °C limit in 0:02" in session.findings[0].message

@@ -6,7 +6,7 @@ import pytest
 
 from hwtui import __version__
 from hwtui.cli.main import invoke
-from tests.support import own
+from tests.support import HWTUI, own
 
 
 @pytest.mark.parametrize(
@@ -34,6 +34,8 @@ from tests.support import own
         ("list --format xml", "--format takes"),
         ("report", "PATH"),
         ("report absent.json", "absent.json"),
+        ("report crashed.json", "give crashed.json.journal"),
+        ("run caf\udce9.py:step", "locale"),
         ("report cut.json", "cut.json is a damaged session"),
         ("report cut.json --out cut.json", "would be overwritten"),
     ],
@@ -42,9 +44,10 @@ def test_bad_usage_is_one_line_and_exit_2(tmp_path, monkeypatch, capfd, argument
     monkeypatch.chdir(tmp_path)
     (tmp_path / "broken.py").write_text("def step(:")
     (tmp_path / "cut.json").write_text('{"format": "hwtui-session", "version": 1, "resu')
+    (tmp_path / "crashed.json.journal").touch()
     assert invoke(arguments.split()) == 2
     out, err = capfd.readouterr()
-    assert (out, err.count("\n"), len(list(tmp_path.iterdir()))) == ("", 1, 2)
+    assert (out, err.count("\n"), len(list(tmp_path.iterdir()))) == ("", 1, 3)
     assert complaint in err
 
 
@@ -58,6 +61,17 @@ def test_list_as_json(capfd):
     units = {workload["name"]: workload["unit"] for workload in listing["workloads"]}
     assert (units["bf16"], units["memory"], units["resnet18"]) == ("TFLOP/s", "GB/s", "samples/s")
     assert all(name in units for members in listing["suites"].values() for name in members)
+
+
+@pytest.mark.parametrize(("redirection", "code"), [(">/dev/full", 2), (">&-", 0), ("| true", 0)])
+def test_a_report_that_cannot_be_written_says_so_unless_nobody_wanted_it(tmp_path, redirection, code):
+    (tmp_path / "caf\udce9.csv").write_text("step_ms\n" + "10\n" * 20)
+    command = f"set -o pipefail; {HWTUI} report *.csv --format json {redirection}"
+    ran = subprocess.run(["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (
+        code,
+        "hwtui: cannot write the report: No space left on device\n" * bool(code),
+    )
 
 
 def modules_after(code):

@@ -3,7 +3,7 @@
 import json
 import signal
 
-from tests.standins.nvml import GPU_LOST, h200, overheating
+from tests.standins.nvml import GPU_LOST, NOT_SUPPORTED, VERSION_MISMATCH, h200, nvml_environment, overheating
 from tests.standins.script import CRASH, Timeline
 from tests.support import hwtui, own, saved, start, wait_for, with_cards
 
@@ -98,3 +98,17 @@ def test_info_says_what_answers_and_what_is_wrong(tmp_path):
     assert info["machine"]["versions"]["driver"] == "580.178.04"
     text = hwtui(tmp_path, "info", env=variables).stdout
     assert "throttles at 87 °C" in text and "PROBLEM" in text
+
+
+def test_watch_names_a_broken_driver(tmp_path):
+    ran = hwtui(tmp_path, "watch", "--seconds", 1, env=nvml_environment(tmp_path, init=VERSION_MISMATCH))
+    assert (ran.returncode, saved(tmp_path)["findings"][0]["kind"]) == (3, "gpu-unusable")
+    assert "reboot" in ran.stdout.lower()
+
+
+def test_stop_at_is_refused_without_a_temperature(tmp_path):
+    ran = hwtui(tmp_path, "soak", "--stop-at", 80, env=with_cards(tmp_path, [h200(temp=NOT_SUPPORTED)], [0]))
+    assert (ran.returncode, ran.stderr.startswith("hwtui: --stop-at needs the temperature of cuda:0")) == (
+        2,
+        True,
+    )

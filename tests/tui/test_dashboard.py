@@ -159,7 +159,7 @@ async def test_missing_sensors_give_way_to_useful_charts_and_a_reason():
     session.devices[0].missing = {"temp_c": "a virtual machine"}
     async with replaying(session, 5, (160, 48)) as (app, _):
         charts = app.dashboard.charts.canvas.text()
-    assert "No clock, power or temperature: a virtual machine" in charts
+    assert "No clock, power or temperature chart: a virtual machine" in charts
     assert "Utilisation" in charts and "Steal" not in charts
 
 

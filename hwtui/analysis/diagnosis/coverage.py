@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hwtui.analysis.diagnosis.phrases import label
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Device, is_cpu
+from hwtui.session.wording import device_label
 
 
 class _Need(NamedTuple):
@@ -67,9 +67,9 @@ def grouped(sentences: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _names(ids: list[str]) -> str:
-    numbers = [label(device_id).removeprefix("GPU ") for device_id in ids if not is_cpu(device_id)]
+    numbers = [device_label(device_id).removeprefix("GPU ") for device_id in ids if not is_cpu(device_id)]
     gpus = [f"GPU{'s' if len(numbers) > 1 else ''} {', '.join(numbers)}"] if numbers else []
-    cpus = [label(device_id).removeprefix("The ") for device_id in ids if is_cpu(device_id)]
+    cpus = [device_label(device_id).removeprefix("The ") for device_id in ids if is_cpu(device_id)]
     return " and ".join(cpus + gpus)
 
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwtui.analysis.diagnosis.conditions import Conditions, temperature_limit
-from hwtui.analysis.diagnosis.phrases import amount, label
+from hwtui.analysis.diagnosis.phrases import amount
 from hwtui.analysis.diagnosis.rows import Peak, mean_between
 from hwtui.session.record import Device, Finding, SensorLog
-from hwtui.session.wording import clock_time
+from hwtui.session.wording import clock_time, device_label
 
 # A pause this short, as between two workloads, does not let a cooler cool.
 _PAUSE_S = 6.0
 # The chip jumps by tens of degrees in the first seconds, whatever its cooler does later.
 _JUMP_S = 5.0
 _SHORTEST_LOAD_S = 6.0
-# A shorter load is reported only at the session's end, and its course is not taken for a warning.
+# A shorter load is reported only at the session's end, and its course is followed no further than its length.
 _TRUSTED_LOAD_S = 20.0
 _WINDOW_S = 120.0
 _WINDOW_ROWS = 9
@@ -112,8 +112,8 @@ class Heating:
         limit_c = self._limit_c if math.isfinite(self._limit_c) else temperature_limit(device)
         if trend.after(_HORIZON_S) < limit_c - _WELL_BELOW_C:
             return None
-        to_limit_s = trend.seconds_to(limit_c) if trusted and math.isfinite(self._limit_c) else math.inf
-        on_course = to_limit_s <= _HORIZON_S
+        to_limit_s = trend.seconds_to(limit_c) if math.isfinite(self._limit_c) else math.inf
+        on_course = to_limit_s <= (_HORIZON_S if trusted else length_s)
         outlook = (
             f" At this rate it reaches its {limit_c:.0f} °C limit in {clock_time(to_limit_s)}."
             if on_course
@@ -127,7 +127,7 @@ class Heating:
             device=device.id,
             onset_s=self._start_s,
             message=(
-                f"{label(device.id)} is still heating after {clock_time(length_s)} of load: "
+                f"{device_label(device.id)} is still heating after {clock_time(length_s)} of load: "
                 f"{amount('{} °C', trend.temp_c)}, rising {60 * trend.per_s:.1f} °C a minute.{outlook}"
             ),
             advice=f"Run hwtui soak --seconds {soak_s:.0f} to see where it settles.",

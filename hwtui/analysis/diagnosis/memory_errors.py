@@ -1,9 +1,9 @@
 """`memory-errors`: new ECC errors, rows that await remapping, and the driver's Xid reports."""
 
-from hwtui.analysis.diagnosis.phrases import label, report
+from hwtui.analysis.diagnosis.phrases import report
 from hwtui.analysis.diagnosis.rows import Counter, Rows
 from hwtui.session.record import Finding, Incident
-from hwtui.session.wording import clock_time, counted
+from hwtui.session.wording import clock_time, counted, device_label
 
 _COUNTERS = {
     "ecc_uncorrected": "uncorrectable ECC error",
@@ -75,6 +75,7 @@ class MemoryErrors:
             severity="fail",
             device=device_id,
             onset_s=t_s,
-            message=f"{label(device_id)} fell off the bus at {clock_time(t_s)} (Xid {_OFF_THE_BUS_XID}).",
+            message=f"{device_label(device_id)} fell off the bus at {clock_time(t_s)} "
+            f"(Xid {_OFF_THE_BUS_XID}).",
             advice="Power the machine off and on, and check the card's power cables, seating and cooling.",
         )

@@ -4,19 +4,11 @@ import math
 
 from hwtui.analysis.diagnosis.episodes import Episodes
 from hwtui.session.record import Finding, FindingKind, Severity
-from hwtui.session.wording import clock_time
+from hwtui.session.wording import clock_time, device_label
 
 # A loss of speed is a failure when it is this large for this long.
 SERIOUS_LOSS_PCT = 10
 LONG_S = 30.0
-
-
-def label(device_id: str) -> str:
-    """How a message names a device: "cuda:1" is "GPU 1"."""
-    node, _, name = device_id.rpartition("/")
-    return ("The CPU" if name == "cpu" else f"GPU {name.rpartition(':')[2]}") + (
-        f" of {node}" if node else ""
-    )
 
 
 def when(onset_s: float | None, end_s: float | None) -> str:
@@ -55,7 +47,7 @@ def report(
         device=device_id,
         onset_s=onset_s,
         end_s=end_s,
-        message=f"{label(device_id)} {state} {when(onset_s, end_s)}{': ' if seen else ''}{seen}.",
+        message=f"{device_label(device_id)} {state} {when(onset_s, end_s)}{': ' if seen else ''}{seen}.",
         advice=advice,
         cost_pct=round(max(cost_pct, 0), 1) if math.isfinite(cost_pct) else None,
         workload=workload,

@@ -4,12 +4,12 @@ import statistics
 from itertools import pairwise
 from typing import NamedTuple
 
-from hwtui.analysis.diagnosis.phrases import LONG_S, SERIOUS_LOSS_PCT, label
+from hwtui.analysis.diagnosis.phrases import LONG_S, SERIOUS_LOSS_PCT
 from hwtui.analysis.scoring import readings
 from hwtui.analysis.scoring.expectation import is_host_paced
 from hwtui.session.record import Device, Finding, Result, Session
 from hwtui.session.scores import Reference
-from hwtui.session.wording import figure
+from hwtui.session.wording import device_label, figure
 
 _PARTS_OF_A_RUN = 4
 _MOST_NAMED = 6
@@ -46,7 +46,7 @@ def below_expected(session: Session, device: Device, results: list[Result]) -> F
     others = [name for name in names if name != worst.result.workload]
     yours = worst.healthy.basis == "baseline"
     message = (
-        f"{label(device.id)} ran {worst.result.workload} at {figure(worst.perf)} {worst.result.unit}, "
+        f"{device_label(device.id)} ran {worst.result.workload} at {figure(worst.perf)} {worst.result.unit}, "
         f"{100 - worst.loss_pct:.0f}% of the {figure(worst.healthy.value)} "
         f"{'in the baseline' if yours else 'that a healthy one reaches'}; "
         f"at least {figure(worst.floor)} was expected"

@@ -60,7 +60,7 @@ class SensorPlots:
         *others, last = (CHANNELS[name].label.lower() for name in absent)
         reasons = [device.missing[name] for name in reversed(absent) if name in device.missing]
         reason = "not in the log" if imported else reasons[0] if reasons else "no reading"
-        return f"No {', '.join(others)}{' or ' if others else ''}{last}: {reason}"
+        return f"No {', '.join(others)}{' or ' if others else ''}{last} chart: {reason}"
 
 
 def _plot(channel: str, device: Device, log: SensorLog, envelopes: Envelopes, at_s: float | None) -> Plot:

@@ -1,5 +1,6 @@
 """All of one device's charts on one time axis, so that a cause lines up with its effect."""
 
+import re
 import textwrap
 from itertools import groupby
 
@@ -138,6 +139,9 @@ class ChartStack(Painted):
         ):
             label = f" {view.cursor_label()} "
             start = min(max(x - len(label) // 2, 0), canvas.width - len(label))
+            for tick in re.finditer(r"\S+", "".join(canvas.chars[axis_y + 1])):  # drop the ticks that it cuts
+                if tick.end() > start and tick.start() < start + len(label):
+                    canvas.write(tick.start(), axis_y + 1, " " * len(tick[0]), ink())
             canvas.write(start, axis_y + 1, label, ink(palette.TEXT, palette.SELECTION, bold=True))
 
     def _rule(self, canvas: Canvas, t_s: float, rows: list[int], stroke: str, colour: str) -> int | None:

@@ -21,7 +21,7 @@ _COLUMNS = (
     Column("busy%", 5, expendable=1),
     Column("memory", 9, expendable=5),
     Column("throttle", 9, numeric=False, expendable=3, grows=True),
-    Column("state", 16, numeric=False, grows=True),
+    Column("enter opens", 16, numeric=False, grows=True),
 )
 _FAULTS = HEAT | Throttle.HW_SLOWDOWN | Throttle.POWER_BRAKE
 
@@ -34,7 +34,8 @@ class DevicesTable(Table):
         if not self.has_focus and view.device in devices:
             self.cursor = devices.index(view.device)
         at_s = view.reading_time()
-        self.draw(_COLUMNS, len(devices), lambda index: _row(view, devices[index], at_s))
+        columns = [column for column in _COLUMNS if view.session.results or column.header != "perf"]
+        self.draw(columns, len(devices), lambda index: _row(view, devices[index], at_s))
 
 
 def _row(view: View, device: Device, at_s: float | None) -> list[Cell]:
@@ -45,7 +46,7 @@ def _row(view: View, device: Device, at_s: float | None) -> list[Cell]:
     return [
         (device.id, palette.TEXT),
         (device.name, palette.QUIET),
-        (brief(result.perf if result else None), palette.TEXT),
+        *[(brief(result.perf if result else None), palette.TEXT)] * bool(view.session.results),
         *(("-" if value is None else f"{value:.0f}", palette.TEXT) for value in readings),
         (phrases.size(value_at(log, "mem_used_mib", at_s)), palette.TEXT),
         (

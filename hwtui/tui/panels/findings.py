@@ -57,8 +57,7 @@ class FindingsPanel(Painted):
                 )
             canvas.write(1, y, lead, ink(palette.TONES[line.tone], bold=True))
             y += len(wrapped)
-        hidden = y - canvas.height
-        self.border_title = f"Findings: {hidden} more under f" if hidden > 0 else "Findings"
+        self.border_title = "Findings: more under f" if y > canvas.height else "Findings"
         self.show(canvas)
 
     async def on_click(self) -> None:

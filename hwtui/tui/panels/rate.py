@@ -10,7 +10,7 @@ from textual.renderables.digits import Digits
 from hwtui.report import kernels, phrases, scores
 from hwtui.session.channels import CHANNELS
 from hwtui.session.record import Result
-from hwtui.session.wording import brief, figure, percent, printable
+from hwtui.session.wording import brief, device_label, figure, percent, printable
 from hwtui.tui import palette
 from hwtui.tui.canvas import Canvas, Painted
 from hwtui.tui.charts.sensor_plots import value_at
@@ -31,7 +31,12 @@ class RatePanel(Painted):
             return
         canvas = self.blank()
         _draw_headline_reading(canvas, view)
-        self._show_titled(canvas, f"{view.device.id} {view.device.name}".strip())
+        self._show_titled(
+            canvas,
+            view.device.name
+            if view.device.name == device_label(view.device.id)
+            else f"{view.device.id} {view.device.name}".strip(),
+        )
 
     def draw_result(self, result: Result, live: bool) -> None:
         canvas = self.blank()
@@ -96,7 +101,7 @@ def _draw_result(canvas: Canvas, result: Result, live: bool) -> None:
 
 
 def _draw_rate(canvas: Canvas, result: Result, rate: float, colour: str) -> int:
-    x = _draw_digits(canvas, brief(rate), colour)
+    x = _draw_digits(canvas, brief(rate, 7), colour)
     if result.running and result.work_per_step and len(recent := result.step_ms[-_RECENT_STEPS:]) > 1:
         canvas.write(x, 0, f"now {figure(result.work_per_step * 1e3 * len(recent) / sum(recent))}", ink())
     if result.ci95_pct is not None:

@@ -29,6 +29,8 @@ from hwtui.tui.view import View
 FRAME_S = 0.45
 _ROOMY_WIDTH, _ROOMY_HEIGHT = 120, 36
 _HISTOGRAM_STEPS = 2000
+# Up to here, stepping through the devices' charts shows more than a table of them.
+_FEW_DEVICES = 4
 # The bars, findings, rate and borders, and the least that makes a sensors panel worth showing.
 _LINES_OF_OTHER_PANELS = 32
 
@@ -118,7 +120,7 @@ class DashboardScreen(Screen[None]):
         if arrangement == self._arrangement:
             return
         self._arrangement = arrangement
-        if many and not roomy and not self.has_class("many"):
+        if many and not roomy and not self.has_class("many") and len(session.devices) > _FEW_DEVICES:
             self._show_overview(True)  # a small screen has no room for the devices beside one's charts
         self.set_class(roomy, "roomy").set_class(many, "many").set_class(rows == 0, "no-results")
         self.set_class(

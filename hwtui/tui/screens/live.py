@@ -11,7 +11,7 @@ from hwtui.tui.panels.header import Progress
 from hwtui.tui.screens.dashboard import SHARED_BINDINGS, DashboardScreen
 from hwtui.tui.view import View
 
-_WORKLOAD_ACTIONS = ("pause", "skip", "again", "pick")
+_WORKLOAD_ACTIONS = ("pause", "skip", "again", "pick", "zoom", "roofline")
 
 
 class LiveScreen(DashboardScreen):

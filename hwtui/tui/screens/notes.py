@@ -46,7 +46,7 @@ class NotesScreen(ModalScreen[None]):
 def help_screen(bindings: list[Binding]) -> NotesScreen:
     keys: dict[str, list[str]] = {}
     for binding in bindings:
-        if binding.tooltip:
+        if binding.tooltip and binding.key != "ctrl+q":
             keys.setdefault(binding.tooltip, []).append(format_key(binding.key))
     lines = [Line(" ".join(names), meaning, "info") for meaning, names in keys.items()]
     lines += [

@@ -10,7 +10,6 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Input, SelectionList
 
 from hwtui.session.wording import printable
-from hwtui.tui import palette
 from hwtui.workloads.catalogue import SUITES, WORKLOADS
 
 
@@ -47,7 +46,7 @@ class PickerScreen(ModalScreen[list[str]]):
     def _list(self, wanted: str) -> None:
         options = self.query_one(SelectionList).clear_options()
         options.add_options(
-            (Text.assemble(f"{printable(name):<22} ", (summary, palette.QUIET)), name, name in self._picked)
+            (Text.assemble((f"{printable(name):<24} ", "bold"), summary), name, name in self._picked)
             for name, summary in self._summaries.items()
             if wanted in f"{name} {summary}".lower()
         )

@@ -28,11 +28,12 @@ _REFRESH_S = 1.0
 class ResultScreen(Screen[None]):
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,q", "dismiss", "back"),
+        Binding("escape", "dismiss", "back"),
         Binding("home", "go('first')", "warm-up"),
         Binding("m", "go('slowest')", "slowest step"),
         Binding("end", "go('last')", "last"),
         Binding("l", "log", "output"),
+        Binding("q", "app.quit", "quit"),
     ]
 
     def __init__(
