@@ -1,6 +1,8 @@
 """Draws one chart: plotext's frame, with the series rasterised into it as braille dots."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
 
 from hwtui.tui import palette
 from hwtui.tui.canvas import Canvas
@@ -14,7 +16,6 @@ _BRAILLE = 0x2800
 # The bit of each dot in a cell, by dot column and then from the bottom up.
 _DOT_BITS = ((0x40, 0x04, 0x02, 0x01), (0x80, 0x20, 0x10, 0x08))
 LEVEL_STROKES = "".join(chr(_BRAILLE + bit) for bit in _DOT_BITS[0])
-_RUN_BITS = [[[sum(bits[low : high + 1]) for high in range(4)] for low in range(4)] for bits in _DOT_BITS]
 
 
 @dataclass
@@ -65,17 +66,27 @@ def draw_plot(canvas: Canvas, plot: Plot, top: int, rows: int) -> None:
 
 
 def _rasterise(ranges: dict[int, Range], scale: Scale, rows: int) -> dict[tuple[int, int], int]:
+    """The dots of each cell, by row and column. This is the dashboard's hottest loop."""
     cells: dict[tuple[int, int], int] = {}
-    levels = rows * DOTS_DOWN
+    # Sensors repeat a few values, so each is scaled once.
+    levels = {value: scale.level(value, rows * DOTS_DOWN) for value in set(chain(*ranges.values()))}
     before, before_low, before_high = -2, 0, 0
     for dot, (lowest, highest) in ranges.items():
-        own_low, own_high = low, high = scale.level(lowest, levels), scale.level(highest, levels)
+        own_low, own_high = low, high = levels[lowest], levels[highest]
         if dot == before + 1:  # reach for the neighbour, so that a jump is a line and not two specks
-            low, high = min(low, before_high + 1), max(high, before_low - 1)
+            low = before_high + 1 if before_high < low else low
+            high = before_low - 1 if before_low > high else high
         before, before_low, before_high = dot, own_low, own_high
         column, side = divmod(dot, DOTS_ACROSS)
-        for row in range(low // DOTS_DOWN, high // DOTS_DOWN + 1):
-            base = row * DOTS_DOWN
-            bits = _RUN_BITS[side][max(low - base, 0)][min(high - base, 3)]
+        for row, bits in _stroke(side, low, high):
             cells[row, column] = cells.get((row, column), 0) | bits
     return cells
+
+
+@lru_cache(maxsize=4096)
+def _stroke(side: int, low: int, high: int) -> list[tuple[int, int]]:
+    """A vertical run of dots, as the bits that it sets in each row."""
+    return [
+        (row, sum(_DOT_BITS[side][max(low - row * DOTS_DOWN, 0) : high - row * DOTS_DOWN + 1]))
+        for row in range(low // DOTS_DOWN, high // DOTS_DOWN + 1)
+    ]

@@ -1,5 +1,6 @@
 """The main screen's layout and navigation. Its subclasses say where the session comes from."""
 
+import importlib
 from contextlib import AbstractContextManager, nullcontext
 from typing import ClassVar
 
@@ -51,6 +52,13 @@ SHARED_BINDINGS: list[BindingType] = [
 ]
 
 
+def _load_the_rest() -> None:
+    """What the first frame should not wait for, but neither should a key."""
+    axes.load()
+    for screen in ("notes", "result", "picker"):
+        importlib.import_module(f"{__package__}.{screen}")
+
+
 class DashboardScreen(Screen[None]):
     AUTO_FOCUS = "ResultsTable"
     BINDINGS: ClassVar[list[BindingType]] = []
@@ -90,7 +98,7 @@ class DashboardScreen(Screen[None]):
         self.call_after_refresh(self.after_first_frame)
 
     def after_first_frame(self) -> None:
-        self.run_worker(axes.load, thread=True)
+        self.run_worker(_load_the_rest, thread=True)
 
     @on(Painted.Stale)
     def draw(self) -> None:
