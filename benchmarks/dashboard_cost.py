@@ -9,6 +9,7 @@ The case with a GPU has its sensors played by the tests' stand-in library.
 import argparse
 import json
 import math
+import re
 import shutil
 import statistics
 import subprocess
@@ -40,7 +41,7 @@ def drain(terminal, seconds):
 
 def wait_for_bytes(terminal, wanted):
     start = len(terminal.output)
-    while wanted not in terminal.output[start:]:
+    while not re.search(wanted, terminal.output[start:]):
         assert terminal.process.poll() is None, terminal.output[-2000:]
         terminal.read(0.2, draw=False)
 
@@ -116,7 +117,7 @@ def key_latency(pairs):
     ):
         wait_for_bytes(terminal, b"sem%")
         drain(terminal, 8)
-        for name, key, shown in (("cursor", "\x1b[D", b"#"), ("help", "?", b"Keys")):
+        for name, key, shown in (("cursor", "\x1b[D", rb" \d:\d\d\.\d "), ("help", "?", b"Keys")):
             delays_ms = []
             for _ in range(2 * pairs):
                 start = time.perf_counter()
