@@ -62,6 +62,7 @@ async def test_the_recording_part_way(size):
         "warm-up -5..-1",
         "limit 700 W",
         "limit 87 °C",
+        "Memory  4514 MiB",
         "power cap",
         "contention",
         "WARN so far",
@@ -154,7 +155,7 @@ async def test_sixteen_gpus_fit_as_a_row_each_and_any_opens(size):
 async def test_missing_sensors_give_way_to_useful_charts_and_a_reason():
     session = made_up_session(
         made_up_result([10.0] * 400),
-        sensors=[made_up_log("cpu", 5, util_pct=50, mem_used_mib=900, steal_pct=0)],
+        sensors=[made_up_log("cpu", 5, util_pct=50, mem_used_mib=900, steal_pct=0.1)],
     )
     session.devices[0].missing = {"temp_c": "a virtual machine"}
     async with replaying(session, 5, (160, 48)) as (app, _):

@@ -16,6 +16,8 @@ _STAND_INS = ("util_pct", "other_load_cores", "steal_pct", "quota_throttled_pct"
 _COLOURS = {"W": palette.YELLOW, "°C": palette.ORANGE, "MiB": palette.VIOLET, "%": palette.CYAN}
 # A chart spans at least this much, in the channel's unit.
 _LEAST_SPREAD = {"MHz": 200, "W": 20, "°C": 20, "%": 10, "cores": 1}
+# A stand-in that stays below this share of that would be a flat line at zero.
+_TELLING_SHARE = 0.25
 _LIMIT_LEGENDS = {"clock_mhz": "┈ top", "mem_used_mib": "of"}
 _MIB_PER_GIB = 1024
 # Memory that is this many times what is in use is left off the chart, which it would flatten.
@@ -36,19 +38,22 @@ def value_at(log: SensorLog | None, channel: str, t_s: float | None = None) -> f
 
 class SensorPlots:
     def __init__(self) -> None:
-        # Once a channel has moved its chart stays, so that the layout does not jump about.
+        # Once a main channel has moved its chart stays, so that the layout does not jump about.
         self._alive: set[tuple[str, str]] = set()
 
     def plots(
         self, device: Device, log: SensorLog, envelopes: Envelopes, at_s: float | None, most: int
     ) -> list[Plot]:
-        for channel in log.columns.keys() & {*_MAIN, *_STAND_INS}:
-            if (device.id, channel) not in self._alive and any(
-                high for _, high in envelopes.of(log.t_s, log.columns[channel]).values()
-            ):
-                self._alive.add((device.id, channel))
-        channels = [
-            name for name in (*_MAIN, *_STAND_INS) if (device.id, name) in self._alive and name in log.columns
+        def peak(channel: str) -> float:
+            ranges = envelopes.of(log.t_s, log.columns[channel]) if channel in log.columns else {}
+            return max((high for _, high in ranges.values()), default=0)
+
+        self._alive.update(
+            (device.id, name) for name in _MAIN if (device.id, name) in self._alive or peak(name)
+        )
+        channels = [name for name in _MAIN if (device.id, name) in self._alive and name in log.columns]
+        channels += [
+            name for name in _STAND_INS if peak(name) >= _LEAST_SPREAD[CHANNELS[name].unit] * _TELLING_SHARE
         ]
         return [_plot(channel, device, log, envelopes, at_s) for channel in channels[:most]]
 

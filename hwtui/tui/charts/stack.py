@@ -21,6 +21,7 @@ from hwtui.tui.palette import ink
 from hwtui.tui.view import View
 
 _AXIS_LINES = 2
+_ABSENCE_LINES = 2
 # A caption and two rows.
 _LEAST_PLOT_LINES = 3
 _ROOMY_LINES = 30
@@ -71,14 +72,14 @@ class ChartStack(Painted):
         plots, height = [steps] if steps else [], canvas.height - _AXIS_LINES
         if log is not None:
             most = min(
-                (height - 2 - bool(steps)) // _LEAST_PLOT_LINES - len(plots), 4 + (height >= _ROOMY_LINES)
+                (height - _ABSENCE_LINES) // _LEAST_PLOT_LINES - len(plots), 4 + (height >= _ROOMY_LINES)
             )
             plots += self._sensor_plots.plots(view.device, log, self._envelopes, view.reading_time(), most)
         if not plots or not axes.loaded.is_set():
             canvas.write(GUTTER, height // 2, "Waiting for the first readings…", ink(palette.QUIET))
             return
         if absence := self._sensor_plots.absence(view.device, imported=view.session.origin == "import"):
-            lines = textwrap.wrap(absence, canvas.width - 1, max_lines=2, placeholder=" …")
+            lines = textwrap.wrap(absence, canvas.width - 1, max_lines=_ABSENCE_LINES, placeholder=" …")
             height -= len(lines)
             for y, line in enumerate(lines, canvas.height - len(lines)):
                 canvas.write(1, y, line, ink(palette.QUIET))

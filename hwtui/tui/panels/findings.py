@@ -36,7 +36,7 @@ class FindingsPanel(Painted):
         if scores := headlines(view.session):
             lines.append(Line("score", " · ".join(scores), "info"))
         if not view.live:
-            lines += [Line("not checked", text, "quiet") for text in view.session.unchecked]
+            lines += [Line("", text, "quiet") for text in view.session.unchecked]
         if (lines, self.size) == self._drawn or self.size.width < 8:
             return
         self._drawn, canvas, y = (lines, self.size), self.blank(), 0

@@ -30,6 +30,8 @@ from hwtui.tui.view import View
 FRAME_S = 0.45
 _ROOMY_WIDTH, _ROOMY_HEIGHT = 120, 36
 _HISTOGRAM_STEPS = 2000
+_TABLE_FRAME_LINES = 3
+_LINES_OF_COMPACT_BARS = 5
 # Up to here, stepping through the devices' charts shows more than a table of them.
 _FEW_DEVICES = 4
 # The bars, findings, rate and borders, and the least that makes a sensors panel worth showing.
@@ -134,8 +136,11 @@ class DashboardScreen(Screen[None]):
         self.set_class(
             rows + len(session.devices) * many > self.size.height - _LINES_OF_OTHER_PANELS, "long"
         ).set_class(roofline, "roofline")
-        self.results.styles.max_height = rows + 3 if roomy else None
-        self.devices.styles.max_height = len(session.devices) + 3
+        self.results.styles.max_height = rows + _TABLE_FRAME_LINES
+        self.devices.styles.max_height = len(session.devices) + _TABLE_FRAME_LINES
+        # In the compact layout the rate takes the lines that a short table leaves.
+        spare = self.size.height - _LINES_OF_COMPACT_BARS - rows - _TABLE_FRAME_LINES
+        self.rate.styles.min_height = max(spare, 0) if rows and not roomy else 0
         if rows and not self.has_class("overview"):
             self.results.focus()
 
