@@ -7,7 +7,18 @@ from hwtui.session.record import Limits
 from hwtui.telemetry import problems
 from hwtui.telemetry.guard import Ban
 from tests.standins import nvml
-from tests.standins.nvml import GPU_LOST, MIB, SM_CLOCK, UNKNOWN_ERROR, card_uuid, h200, overheating, recorded
+from tests.standins.nvml import (
+    GPU_LOST,
+    MEM_TEMP,
+    MIB,
+    NOT_SUPPORTED,
+    SM_CLOCK,
+    UNKNOWN_ERROR,
+    card_uuid,
+    h200,
+    overheating,
+    recorded,
+)
 from tests.standins.script import Fault, Timeline
 from tests.standins.system import pci_device
 from tests.telemetry.rig import picked
@@ -162,6 +173,20 @@ def test_a_jetson_answers_nothing_but_has_a_thermal_zone(nvidia):
     rig = nvidia({"name": "Orin (nvgpu)"}, files={f"{zone}/type": "gpu-thermal", f"{zone}/temp": 47500})
     assert rig.row.keys() == {"temp_c", "mem_used_mib"}
     assert (rig.row["temp_c"], rig.gpu.missing["power_w"]) == (47.5, "not reported by this GPU")
+
+
+@pytest.mark.parametrize(
+    ("refused", "blank"),
+    [
+        (["fan", MEM_TEMP, "ecc:0", "ecc:1", "remapped", "power_limit_mw"], {"mem_temp_c", "power_limit_w"}),
+        (["processes", "util", "xids"], {"processes", "util_pct"}),
+    ],
+    ids=["made-up laptop", "made-up WSL"],
+)
+def test_a_group_of_readings_that_is_lacking_costs_only_itself(nvidia, refused, blank):
+    rig = nvidia(h200(dict.fromkeys(refused, NOT_SUPPORTED)))
+    assert blank <= rig.gpu.missing.keys() and blank.isdisjoint(rig.row)
+    assert picked(rig.row, "clock_mhz", "power_w", "temp_c") == (1530, 612.5, 56)
 
 
 def test_memory_health(nvidia):
