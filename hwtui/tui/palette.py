@@ -20,7 +20,6 @@ RED = "#ff5f5f"
 VIOLET = "#d97cff"
 
 BAND_TINT = "#12281f"
-CAP_TINT = "#1a1a17"
 FAULT_TINT = "#3a161a"
 
 TONES = {
