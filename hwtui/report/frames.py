@@ -12,7 +12,7 @@ from hwtui.session.record import Finding, Result, Session
 
 Cell = str | int | float | bool | None
 Row = tuple[Cell, ...]
-# The fields that lead from a record to one of its values, such as ("expected", "perf").
+# The fields that lead from a record to one of its values, such as ("expected", "floor").
 _Route = tuple[str, ...]
 
 _LEADING = ("workload", "device", "status", "perf", "unit", "ci95_pct", "std_pct", "sem_pct", "stable")

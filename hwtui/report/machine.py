@@ -1,4 +1,4 @@
-"""What `hwtui info` says of the machine and its sensors."""
+"""The machine and its sensors, for `hwtui info` and for a report's appendix."""
 
 from hwtui.report import phrases
 from hwtui.report.parts import Line, Section

@@ -15,8 +15,7 @@ _MOST_WITH_TIMES = 2
 def sections(session: Session) -> Iterator[Section]:
     by_device = rows_by_device(session, (OPERATOR_FAMILY,))
     for device, rows in by_device.items():
-        times = [[call_us(row, row.min_ms), call_us(row, row.mean_ms)] for row in rows]
-        yield tabulated(f"Operators on {device}", rows, ["min µs", "mean µs"], times)
+        yield tabulated(f"Operators on {device}", rows, ["min µs", "mean µs"], [*map(_times, rows)])
     if len(by_device) > 1:
         yield _side_by_side(by_device)
 

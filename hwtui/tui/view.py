@@ -41,7 +41,7 @@ class View:
             return None
         if self.chosen_row is not None:
             return min(self.chosen_row, len(results) - 1)
-        stepped = [row for row, result in enumerate(results) if result.warmup_ms or result.step_ms]
+        stepped = [row for row, result in enumerate(results) if _has_steps(result)]
         return (
             stepped[-1] if stepped else next((row for row, result in enumerate(results) if result.running), 0)
         )
@@ -52,19 +52,15 @@ class View:
 
     def _zoomed(self) -> Result | None:
         """The result whose stretch of time the charts show; None for the whole session."""
-        stepped = [result for result in self.results() if result.warmup_ms or result.step_ms]
+        stepped = [result for result in self.results() if _has_steps(result)]
         if self.whole_session or (self.chosen_row is None and len(stepped) > 1 and _is_brief(stepped[-2])):
             return None
         result = self.result()
-        return result if result and (result.warmup_ms or result.step_ms) else None
+        return result if result and _has_steps(result) else None
 
     def charted_results(self) -> list[Result]:
         zoomed = self._zoomed()
-        return (
-            [zoomed]
-            if zoomed
-            else [result for result in self.results() if result.warmup_ms or result.step_ms]
-        )
+        return [zoomed] if zoomed else [result for result in self.results() if _has_steps(result)]
 
     def window(self) -> TimeWindow:
         result = self._zoomed()
@@ -91,6 +87,10 @@ class View:
     def cursor_label(self) -> str:
         t_s = self.cursor_s or 0.0
         return f"{clock_time(t_s)}.{int(t_s % 1 * 10)}"
+
+
+def _has_steps(result: Result) -> bool:
+    return bool(result.warmup_ms or result.step_ms)
 
 
 def _is_brief(result: Result) -> bool:

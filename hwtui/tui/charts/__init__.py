@@ -1,1 +1,1 @@
-"""The time charts: what they show, how series are thinned, and how they are drawn."""
+"""The charts: what they show, how series are thinned, and how they are drawn."""

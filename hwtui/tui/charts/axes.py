@@ -11,6 +11,8 @@ from hwtui.session.wording import clock_time
 LABEL_WIDTH = 5
 # The labels and the axis line.
 GUTTER = LABEL_WIDTH + 1
+# The lower axis and its labels.
+AXIS_LINES = 2
 
 _TIME_STEPS = (
     0.05,
@@ -63,7 +65,7 @@ def frame(columns: int, rows: int, y_ticks: Ticks, x_ticks: Ticks = ()) -> list[
 
     Ticks are given by cell: rows count up from the bottom.
     """
-    plot = figure(GUTTER + columns, rows + 2 * bool(x_ticks))
+    plot = figure(GUTTER + columns, rows + AXIS_LINES * bool(x_ticks))
     plot.axes(False)
     plot.axes(True, axis="y", side="left")
     plot.axes(bool(x_ticks), axis="x", side="lower")

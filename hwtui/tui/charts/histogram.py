@@ -9,11 +9,10 @@ from hwtui.session.wording import figure
 from hwtui.tui import palette
 from hwtui.tui.canvas import Canvas, Painted
 from hwtui.tui.charts import axes
-from hwtui.tui.charts.axes import GUTTER
+from hwtui.tui.charts.axes import AXIS_LINES, GUTTER
 from hwtui.tui.palette import ink
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
-_AXIS_LINES = 2
 _LEAST_BINS = 6
 
 
@@ -39,7 +38,7 @@ class Histogram(Painted):
             title = f"Distribution of the last {len(steps_ms):,} steps, ms" if first else title
         if len(steps_ms) < 2:
             canvas.write(1, 0, "Too few measured steps.", ink(palette.QUIET))
-        elif axes.loaded.is_set() and canvas.width > 3 * GUTTER and canvas.height > _AXIS_LINES + 1:
+        elif axes.loaded.is_set() and canvas.width > 3 * GUTTER and canvas.height > AXIS_LINES + 1:
             _draw_bars(canvas, steps_ms)
         if title != self.border_title:
             self.border_title = title
@@ -47,7 +46,7 @@ class Histogram(Painted):
 
 
 def _draw_bars(canvas: Canvas, sorted_ms: list[float]) -> None:
-    columns, rows = canvas.width - GUTTER - 1, canvas.height - _AXIS_LINES
+    columns, rows = canvas.width - GUTTER - 1, canvas.height - AXIS_LINES
     low, high, *_ = axes.round_scale(sorted_ms[0], sorted_ms[-1], sorted_ms[0] / 100)
     bins = min(columns, max(_LEAST_BINS, 2 * math.isqrt(len(sorted_ms))))
     edges = [bisect_left(sorted_ms, low + (high - low) * edge / bins) for edge in range(1, bins)]

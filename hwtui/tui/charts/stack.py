@@ -12,7 +12,7 @@ from hwtui.session.record import SensorLog
 from hwtui.tui import palette
 from hwtui.tui.canvas import Canvas, Painted
 from hwtui.tui.charts import axes
-from hwtui.tui.charts.axes import GUTTER, TimeWindow
+from hwtui.tui.charts.axes import AXIS_LINES, GUTTER, TimeWindow
 from hwtui.tui.charts.envelope import Envelopes, MaskEnvelope
 from hwtui.tui.charts.plot import DOTS_ACROSS, LEVEL_STROKES, Plot, draw_plot
 from hwtui.tui.charts.sensor_plots import SensorPlots
@@ -20,7 +20,6 @@ from hwtui.tui.charts.step_plot import step_plot
 from hwtui.tui.palette import ink
 from hwtui.tui.view import View
 
-_AXIS_LINES = 2
 _ABSENCE_LINES = 2
 # A caption and two rows.
 _LEAST_PLOT_LINES = 3
@@ -60,7 +59,7 @@ class ChartStack(Painted):
     def draw(self, view: View) -> None:
         canvas = self.blank()
         columns = canvas.width - GUTTER
-        if columns > GUTTER and canvas.height > _AXIS_LINES + _LEAST_PLOT_LINES:
+        if columns > GUTTER and canvas.height > AXIS_LINES + _LEAST_PLOT_LINES:
             self.window = view.window()
             self._envelopes.look_at(view.session, self.window, columns * DOTS_ACROSS)
             self._draw(canvas, view)
@@ -69,7 +68,7 @@ class ChartStack(Painted):
     def _draw(self, canvas: Canvas, view: View) -> None:
         log = view.session.sensor_log(view.device.id)
         steps = step_plot(view.charted_results(), self._envelopes, view.cursor_s)
-        plots, height = [steps] if steps else [], canvas.height - _AXIS_LINES
+        plots, height = [steps] if steps else [], canvas.height - AXIS_LINES
         if log is not None:
             most = min(
                 (height - _ABSENCE_LINES) // _LEAST_PLOT_LINES - len(plots), 4 + (height >= _ROOMY_LINES)

@@ -13,14 +13,15 @@ from hwtui.tui.palette import ink
 from hwtui.tui.view import View
 
 
-def trouble(session: Session) -> list[Line]:
-    """Failed workloads, then the findings."""
+def trouble(session: Session, notices: list[str]) -> list[Line]:
+    """The notices, the failed workloads, then the findings."""
+    notes = [Line("NOTE", notice, "warn") for notice in notices]
     failed = [
         Line(f"FAIL {result.workload}", f"on {result.device}: {result_state(result).detail}", "fail")
         for result in session.results
         if result.status == "failed"
     ]
-    return failed + finding_lines(session)
+    return notes + failed + finding_lines(session)
 
 
 class FindingsPanel(Painted):
@@ -28,7 +29,7 @@ class FindingsPanel(Painted):
     _drawn: object = None
 
     def draw(self, view: View, notices: list[str]) -> None:
-        lines = [Line("NOTE", notice, "warn") for notice in notices] + trouble(view.session)
+        lines = trouble(view.session, notices)
         if not lines:
             lines = [
                 Line("", "Nothing wrong found so far." if view.live else "Nothing wrong found.", "quiet")

@@ -1,5 +1,6 @@
 """The chosen result's rate in large type, with its stability and statistics."""
 
+import math
 import textwrap
 
 from rich.segment import Segment
@@ -80,15 +81,16 @@ def _draw_result(canvas: Canvas, result: Result, live: bool) -> None:
     summary = f"{palette.SIGNS[state.tone]} {state.word}{': ' if state.detail else ''}{state.detail}"
     statistics = _statistics(result)
     across = max(1, min(canvas.width // _STATISTIC_WIDTH, 3))
+    statistic_rows = math.ceil(len(statistics) / across)
     # The state may run to several lines, but not so many that the statistics fall off.
-    room = max(canvas.height - y - -(-len(statistics) // across), 1)
+    room = max(canvas.height - y - statistic_rows, 1)
     y = _paragraph(canvas, y, summary, ink(palette.TONES[state.tone], bold=True), room)
     width = canvas.width // across
     for number, (name, value) in enumerate(statistics):
         x, row = 1 + number % across * width, y + number // across
         canvas.write(x, row, name, ink(palette.QUIET))
         canvas.write(x + 5, row, value, ink(), width - 6)
-    y += -(-len(statistics) // across)
+    y += statistic_rows
     y = _paragraph(
         canvas,
         y,

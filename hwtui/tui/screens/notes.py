@@ -59,8 +59,7 @@ def help_screen(bindings: list[Binding]) -> NotesScreen:
 def findings_screen(session: Session, notices: list[str]) -> NotesScreen:
     lines = [
         verdict(session)._replace(more=" "),
-        *(Line("NOTE", notice, "warn") for notice in notices),
-        *trouble(session),
+        *trouble(session, notices),
         *(Line("not checked", text, "quiet") for text in session.unchecked),
     ]
     return NotesScreen("Findings", lines)
