@@ -101,13 +101,15 @@ def find_layout(start: str, name: str, columns: str | None) -> Layout:
     return layout
 
 
-def _rows_from(lines: list[str], start: int) -> list[str]:
+def _first_rows(layout: Layout, lines: list[str]) -> list[str]:
+    start = layout.start
     rows = (line for line in lines[start : start + 10 * _ROWS_TO_JUDGE_BY] if not line.startswith("#"))
-    return [line for line in rows if not is_blank(line) and re.search(r"\d|ctive", line)][:_ROWS_TO_JUDGE_BY]
+    filled = [line for line in rows if not is_blank(line) and re.search(r"\d|ctive", line)]
+    return [line for line in filled[:_ROWS_TO_JUDGE_BY] if line not in layout.header]
 
 
 def _fitting(layout: Layout, lines: list[str]) -> float:
-    rows = [row for row in _rows_from(lines, layout.start) if row not in layout.header]
+    rows = _first_rows(layout, lines)
     cells = [fit(row, layout.delimiter, len(layout.names)) for row in rows]
     return sum(row is not None and any(map(is_value, row)) for row in cells) / max(len(rows), 1)
 
@@ -168,7 +170,7 @@ def _named_by_user(lines: list[str], name: str, columns: str) -> Layout:
 
 
 def _check_rows_fit(layout: Layout, lines: list[str], name: str) -> None:
-    rows = [row for row in _rows_from(lines, layout.start) if row not in layout.header]
+    rows = _first_rows(layout, lines)
     if not rows:
         raise InputError(f"{name} has no rows of readings: let the logger run for longer")
     if _fitting(layout, lines) >= 0.5:

@@ -17,6 +17,7 @@ from hwtui.telemetry import amd_table
 from hwtui.telemetry.amd_metrics import Metrics
 from hwtui.telemetry.readings import (
     MIB,
+    NOT_REPORTED,
     SLOW_S,
     Reading,
     Unavailable,
@@ -32,7 +33,7 @@ PROCESSES_S = 2.0
 
 _SPARE_BYTES = 8192
 _UNSUPPORTED = {
-    2: "not reported by this GPU",
+    2: NOT_REPORTED,
     3: "not reported by this version of AMD-SMI",
     10: "this user has no permission to read it",
 }

@@ -10,6 +10,7 @@ from hwtui.telemetry.amd_metrics import Metrics, pcie_generation, watts
 from hwtui.telemetry.problems import LOST_ADVICE
 from hwtui.telemetry.readings import (
     MIB,
+    NOT_REPORTED,
     POLL_S,
     SLOW_S,
     DeviceLost,
@@ -62,7 +63,7 @@ class AmdFiles:
 
     def _degrees(self, label: str, kind: str) -> float:
         if label not in self._temps:
-            raise Unsupported("not reported by this GPU")
+            raise Unsupported(NOT_REPORTED)
         return read_int(f"{self._hwmon}/{self._temps[label]}_{kind}") / 1000
 
     def _fill_limits(self, device: Device, revision: tuple[int, ...]) -> None:
@@ -128,7 +129,7 @@ class AmdFiles:
         def errors(block: str) -> tuple[int, int]:
             counts = table(self._folder / f"ras/{block}_err_count", ":")
             if not counts:
-                raise Unsupported("not reported by this GPU")
+                raise Unsupported(NOT_REPORTED)
             return int(counts["ce"]), int(counts["ue"])
 
         ecc = ("ecc_corrected", "ecc_uncorrected")

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from typing import Any
 
-from hwtui.telemetry.readings import Unsupported
+from hwtui.telemetry.readings import NOT_REPORTED, Unsupported
 
 # A field that the card does not fill is left out. "gfxclk" is the mean over the compute dies.
 Table = dict[str, float]
@@ -69,7 +69,7 @@ _SENTINELS = {"H": (2**16 - 1,), "I": (2**32 - 1, 2**64 - 1), "Q": (2**64 - 1,)}
 def from_sysfs(data: bytes) -> Table:
     layout = _LAYOUTS.get(tuple(data[2:4]))
     if layout is None:
-        raise Unsupported("not reported by this GPU")
+        raise Unsupported(NOT_REPORTED)
     fields = {name: struct.unpack_from(f"<{code}", data, offset) for name, (offset, code) in layout.items()}
     return _filled({name: values if len(values) > 1 else values[0] for name, values in fields.items()})
 
@@ -77,7 +77,7 @@ def from_sysfs(data: bytes) -> Table:
 def from_library(metrics: Any) -> Table:
     """An older binding's struct lacks the later fields."""
     if metrics.common_header.format_revision > 1:  # an APU's table, whose units vary
-        raise Unsupported("not reported by this GPU")
+        raise Unsupported(NOT_REPORTED)
     return _filled({name: getattr(metrics, name) for name in _CODES if hasattr(metrics, name)})
 
 

@@ -5,17 +5,16 @@ from typing import Any
 import pynvml
 
 from hwtui.telemetry.problems import LOST_ADVICE
-from hwtui.telemetry.readings import DeviceLost, Unavailable, Unsupported
+from hwtui.telemetry.readings import NOT_REPORTED, DeviceLost, Unavailable, Unsupported
 
-NOT_SUPPORTED = "not reported by this GPU"
-_TOO_OLD = "the driver is too old to report it"
+TOO_OLD = "the driver is too old to report it"
 _UNSUPPORTED = {
-    pynvml.NVML_ERROR_NOT_SUPPORTED: NOT_SUPPORTED,
+    pynvml.NVML_ERROR_NOT_SUPPORTED: NOT_REPORTED,
     # What a driver says of a field or a link that it has never heard of.
-    pynvml.NVML_ERROR_INVALID_ARGUMENT: NOT_SUPPORTED,
+    pynvml.NVML_ERROR_INVALID_ARGUMENT: NOT_REPORTED,
     pynvml.NVML_ERROR_NO_PERMISSION: "this user has no permission to read it",
-    pynvml.NVML_ERROR_FUNCTION_NOT_FOUND: _TOO_OLD,
-    pynvml.NVML_ERROR_ARGUMENT_VERSION_MISMATCH: _TOO_OLD,
+    pynvml.NVML_ERROR_FUNCTION_NOT_FOUND: TOO_OLD,
+    pynvml.NVML_ERROR_ARGUMENT_VERSION_MISMATCH: TOO_OLD,
     pynvml.NVML_ERROR_DEPRECATED: "the driver no longer reports it",
 }
 _LOST = {

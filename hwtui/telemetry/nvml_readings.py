@@ -6,7 +6,7 @@ Costs were measured on an H100 and an H200. A reading without a period takes und
 import pynvml
 
 from hwtui.session.channels import from_nvml_reasons
-from hwtui.telemetry.nvml_calls import Gpu
+from hwtui.telemetry.nvml_calls import TOO_OLD, Gpu
 from hwtui.telemetry.readings import MIB, SLOW_S, Reading, Unsupported, Values, single
 
 # A neighbour's process shows in no other reading, but listing them has cost 4.5 ms on a laptop.
@@ -88,7 +88,7 @@ def throttle_counters(gpu: Gpu, driver: str) -> list[Reading]:
         return single(channel, lambda: gpu.get("ViolationStatus", policy).violationTime / 1e9, SLOW_S)
 
     def no_brake_counter() -> None:
-        raise Unsupported("the driver is too old to report it")
+        raise Unsupported(TOO_OLD)
 
     readings = [field("power_cap_s", 1.0, _POWER_CAP_NS)]
     if tuple(int(part) for part in driver.split(".") if part.isdigit()) >= _FIRST_DRIVER_WITH_COUNTERS:

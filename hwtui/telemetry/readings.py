@@ -19,6 +19,8 @@ MIB = 2**20
 # A device that cannot be asked at all gets its reason under these.
 MAIN_CHANNELS = ("clock_mhz", "power_w", "temp_c", "util_pct", "mem_used_mib", "throttle")
 
+NOT_REPORTED = "not reported by this GPU"
+
 
 class Unavailable(Exception):
     """No reading, for a reason that the user can be shown. A reading may also return one as a value."""

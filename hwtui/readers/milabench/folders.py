@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hwtui.readers.milabench import values
 from hwtui.readers.milabench.assembly import Assembly
 from hwtui.readers.milabench.datafile import DataFile, read_data_file
 from hwtui.readers.text import open_text
 from hwtui.session.errors import InputError
 from hwtui.session.record import Session, Source
-from hwtui.session.wording import counted
+from hwtui.session.wording import counted, printable
 
 _SUFFIXES = (".data", ".data.gz")
 # milabench logs its set-up commands in the same format, in folders beside the runs.
@@ -39,7 +38,7 @@ def read_runs(paths: Sequence[Path]) -> Session:
     try:
         return _read(paths)
     except InputError as error:
-        raise InputError(values.legible(str(error))) from None
+        raise InputError(printable(str(error))) from None
 
 
 def _read(paths: Sequence[Path]) -> Session:
@@ -108,8 +107,8 @@ def _source(folder: str, files: list[DataFile], left_out: dict[str, list[str]]) 
     }
     notes += [f"{what} were skipped: {count:,}." for what, count in skipped.items() if count]
     return Source(
-        name=values.legible(os.path.basename(folder)),
+        name=printable(os.path.basename(folder)),
         format="milabench run",
         rows=sum(file.events for file in files),
-        notes=[values.legible(note) for note in notes],
+        notes=[printable(note) for note in notes],
     )

@@ -45,9 +45,4 @@ def whole(value: object, lowest: int = 0) -> int | None:
 def name(value: object) -> str | None:
     if not isinstance(value, str):
         return None
-    return legible(value[:_LONGEST_NAME]).strip() or None
-
-
-def legible(text: str) -> str:
-    """JSON escapes and file names can hold lone surrogates, which cannot be written out again."""
-    return printable(text).encode(errors="replace").decode()
+    return printable(value[:_LONGEST_NAME]).strip() or None
