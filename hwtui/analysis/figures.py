@@ -85,7 +85,7 @@ class _PowerMeter:
         if "power_w" not in log.columns:
             return None
         ends_s, steps_ms = result.step_end_s, result.step_ms
-        first = bisect_right(log.t_s, max(self._until_s, ends_s[0] - steps_ms[0] / 1e3))
+        first = bisect_right(log.t_s, max(self._until_s, result.measured_from_s))
         for row in range(first, bisect_right(log.t_s, ends_s[-1])):
             self._until_s = t_s = log.t_s[row]
             step, watts = bisect_left(ends_s, t_s), log.columns["power_w"][row]

@@ -26,7 +26,7 @@ _INCIDENT_FINDINGS: dict[str, tuple[FindingKind, Severity, str]] = {
 
 
 def unstable_finding(result: Result, diagnosed: list[Finding]) -> Finding:
-    onset_s = result.step_end_s[0] - result.step_ms[0] / 1e3
+    onset_s = result.measured_from_s
     message = f"{result.workload} on {result.device} is unstable: {', '.join(result.instability)}."
     cause = _cause(result, onset_s, diagnosed)
     only_jitter = result.launch_bound and not result.drifting and (cause is None or cause.severity == "info")

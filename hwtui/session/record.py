@@ -142,6 +142,10 @@ class Device(Struct, kw_only=True):
     def is_cpu(self) -> bool:
         return is_cpu(self.id)
 
+    @property
+    def made_by_amd(self) -> bool:
+        return (self.vendor or "").lower() == "amd"
+
 
 class SensorLog(Struct, kw_only=True):
     """A table of one device's readings: a column per channel, each as long as `t_s`, which never falls.
@@ -262,6 +266,11 @@ class Result(Figures, kw_only=True):
     @property
     def running(self) -> bool:
         return self.started_s is not None and self.ended_s is None
+
+    @property
+    def measured_from_s(self) -> float:
+        """When the first measured step began. There must be one."""
+        return self.step_end_s[0] - self.step_ms[0] / 1e3
 
 
 class Finding(Struct, kw_only=True):

@@ -185,7 +185,7 @@ def _decide(members: list[Member], outliers: int, limit_pct: float | None) -> tu
     calls = {row.call for member in members for row in member.rows}
     among = f"among {counted(len(members), 'session')}"
     failed = sum(member.profile.verdict == "fail" for member in members)
-    faults = [f"{counted(outliers, 'outlier')}"] * bool(outliers)
+    faults = [counted(outliers, "outlier")] * bool(outliers)
     faults += [f"{failed} that failed on {'its' if failed == 1 else 'their'} own"] * bool(failed)
     if faults:
         return "fail" if failed or limit_pct is not None else "warn", f"{' and '.join(faults)} {among}"

@@ -93,7 +93,7 @@ class ClockLimit:
             return now.rows.nowhere, top
         top = np.fmax(top, self._peak_ceiling.follow(ceiling))
         lowered = ceiling < _LOCKED_SHARE * top
-        if (now.device.vendor or "").lower() == "amd":
+        if now.device.made_by_amd:
             for watts, least_top in _LEAST_AMD_TOP:
                 lowered |= (now.power > watts) & (ceiling < least_top)
         # A ceiling that the clock stays well under is not what holds it.
@@ -123,9 +123,7 @@ class ClockLimit:
             return None
         clock, top = episodes.mean("clock"), episodes.mean("top")
         loss_pct = 100 * (1 - clock / top) if top > clock / _AT_TOP_SHARE else math.nan
-        tool = (
-            "amd-smi reset --clocks" if (device.vendor or "").lower() == "amd" else "nvidia-smi -rgc and -rac"
-        )
+        tool = "amd-smi reset --clocks" if device.made_by_amd else "nvidia-smi -rgc and -rac"
         if not self._stuck:
             advice = _RESET_ADVICE.format(tool)
         elif device.is_cpu:

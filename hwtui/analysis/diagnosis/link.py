@@ -56,7 +56,7 @@ class Link:
         found = [episodes for episodes in (self._narrow, self._down, self._errors, self._replays) if episodes]
         if not found:
             return None
-        fabric = "xGMI" if (device.vendor or "").lower() == "amd" else "NVLink"
+        fabric = "xGMI" if device.made_by_amd else "NVLink"
         details, loss_pct = [], math.nan
         if self._narrow:
             text, loss_pct = self._narrowness(device)

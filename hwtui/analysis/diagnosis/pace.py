@@ -43,7 +43,7 @@ class LapTimer:
         ends, times_ms = self._result.step_end_s, self._result.step_ms
         first = bisect_right(ends, self._end_s)
         while first < len(ends):
-            start_s = self._end_s if self._steps else ends[0] - times_ms[0] / 1000
+            start_s = self._end_s if self._steps else self._result.measured_from_s
             fewest = self._steps // _IMPORT_LAP_SHARE if self._imported else 0
             last = max(bisect_left(ends, start_s + _LAP_S, first), first + fewest)
             if last >= len(ends) or ends[last] > until_s:

@@ -48,7 +48,7 @@ class PowerCap:
         cost = amount("clock {} MHz, {}% under its {}", clock, loss_pct, top) if loss_pct >= 1 else ""
         if self._lowered:
             default_w = device.limits.power_default_w or math.nan
-            tool = "amd-smi set --power-cap" if (device.vendor or "").lower() == "amd" else "nvidia-smi -pl"
+            tool = "amd-smi set --power-cap" if device.made_by_amd else "nvidia-smi -pl"
             return report(
                 "power-cap",
                 "warn",

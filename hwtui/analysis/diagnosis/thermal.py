@@ -72,7 +72,7 @@ class Thermal:
     def _flags(self, now: Conditions) -> tuple[Mask, Floats]:
         rows = now.rows
         flagged, seconds = now.flagged(HEAT), rows.dt
-        if flagged.any() and (now.device.vendor or "").lower() == "amd":
+        if flagged.any() and now.device.made_by_amd:
             # Recent Radeons keep their hotspot bit set at any temperature. MI300's counters are sound.
             flagged = flagged & (~(now.headroom_c > 2 * HOT_WITHIN_C) | (rows["thermal_s"] >= 0))
         if now.flags_seen & Throttle.HW_SLOWDOWN.value:

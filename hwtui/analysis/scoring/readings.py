@@ -13,7 +13,7 @@ def during(session: Session, result: Result, channel: str) -> list[int | float |
     if log is None or channel not in log.columns or not result.step_ms:
         return []
     # From the row that was in force when the first step began.
-    first = max(bisect_right(log.t_s, start_s(result)) - 1, 0)
+    first = max(bisect_right(log.t_s, result.measured_from_s) - 1, 0)
     return log.columns[channel][first : max(bisect_left(log.t_s, result.step_end_s[-1]), first + 1)]
 
 
@@ -31,7 +31,3 @@ def power_limit_w(session: Session, result: Result) -> float | None:
     device = session.device(result.device)
     default = device.limits.power_default_w if device else None
     return min(known(session, result, "power_limit_w"), default=plausible("power_limit_w", default))
-
-
-def start_s(result: Result) -> float:
-    return result.step_end_s[0] - result.step_ms[0] / 1e3

@@ -61,7 +61,7 @@ def below_expected(session: Session, device: Device, results: list[Result]) -> F
         kind="below-expected",
         severity="fail" if _is_serious(device, found) else "warn",
         device=device.id,
-        onset_s=min(readings.start_s(each.result) for each in found),
+        onset_s=min(each.result.measured_from_s for each in found),
         end_s=max(each.result.step_end_s[-1] for each in found),
         message=message,
         advice=_SHARED_ADVICE if worst.shared else _BASELINE_ADVICE if yours else _ADVICE,
