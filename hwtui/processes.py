@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+PIPE_BYTES = 2**20
 _LIFELINE_VARIABLE = "HWTUI_LIFELINE_FD"
 
 # `python -c` puts the working directory first on the path, where a `torch.py` or `random.py` would win.
@@ -90,6 +91,19 @@ def die_with_writer(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
     if select.select([lifeline], [], [], 0)[0]:  # it closed before the signal was armed
         kill_group(os.getpgrp())
+
+
+def enlarge_pipe(pipe: int) -> None:
+    """So that a child need not wait while its reader naps."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+
+
+def signal_name(number: int) -> str:
+    return next((member.name for member in signal.Signals if member == number), f"signal {number}")
 
 
 def take_stdout() -> int:

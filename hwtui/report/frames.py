@@ -81,7 +81,7 @@ def _step_rows(result: Result, phases: list[str]) -> Iterator[Row]:
     which = (result.workload, result.device, result.repeat)
     for row in zip(count(-len(result.warmup_ms)), result.warmup_end_s, result.warmup_ms, strict=False):
         yield (*which, True, *row, *[None] * len(phases))
-    numbers = count(max(result.steps - len(result.step_ms), 0))
+    numbers = count(result.thinned_away)
     parts = (result.phase_ms.get(phase, repeat(None)) for phase in phases)
     for number, t_s, *times in zip(numbers, result.step_end_s, result.step_ms, *parts, strict=False):
         thinned = result.thinned_until_s is not None and t_s < result.thinned_until_s

@@ -4,12 +4,12 @@ import contextlib
 import os
 import queue
 import signal
-import sys
 import threading
 import time
 
 import msgspec
 
+from hwtui.processes import PIPE_BYTES, enlarge_pipe, signal_name
 from hwtui.runner import protocol
 from hwtui.runner.launchers import Launcher
 from hwtui.runner.protocol import Command, Message, Timed
@@ -17,7 +17,6 @@ from hwtui.runner.protocol import Command, Message, Timed
 # A worker's messages, or None when its pipe has closed. A bare None only wakes the supervisor.
 Mailbox = queue.SimpleQueue[tuple["Link", list[Message] | None] | None]
 
-_PIPE_BYTES = 2**20
 _SIGNAL_HINTS = {"SIGKILL": ", which usually means that the machine ran out of memory"}
 
 
@@ -26,7 +25,7 @@ class Link:
         """Steps pile up in the pipe for `nap_s` between reads, so that no step has to wake a reader."""
         their_commands, self._commands = os.pipe()
         messages, their_messages = os.pipe()
-        _enlarge(messages)
+        enlarge_pipe(messages)
         try:
             self._handle = launcher.launch(their_commands, their_messages)
         except BaseException:
@@ -45,7 +44,7 @@ class Link:
             for lines in protocol.whole_lines(messages):
                 batch = protocol.decode_messages(lines)
                 mailbox.put((self, batch))
-                if isinstance(batch[-1], Timed) and len(lines) < _PIPE_BYTES // 32:
+                if isinstance(batch[-1], Timed) and len(lines) < PIPE_BYTES // 32:
                     time.sleep(nap_s)
         os.close(messages)
         mailbox.put((self, None))
@@ -66,7 +65,7 @@ class Link:
             return "its process stopped answering"
         if code >= 0:
             return f"its process exited with code {code}"
-        name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+        name = signal_name(-code)
         return f"crashed: {name} ({signal.strsignal(-code)}){_SIGNAL_HINTS.get(name, '')}"
 
     def take_log(self) -> str:
@@ -82,11 +81,3 @@ class Link:
         self._reader.join(0.5)
         if self._handle.log:
             self._handle.log.wait_closed()
-
-
-def _enlarge(pipe: int) -> None:
-    if sys.platform == "linux":
-        import fcntl
-
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

@@ -260,6 +260,11 @@ class Result(Figures, kw_only=True):
     # Steps before this time were thinned; the figures still cover them all.
     thinned_until_s: Seconds | None = None
 
+    @property
+    def thinned_away(self) -> int:
+        """What to add to the index of a step that follows the thinning, to get its number."""
+        return max(self.steps - len(self.step_ms), 0)
+
     def ran_on(self, device_id: str) -> bool:
         return device_id == self.device or device_id in self.devices
 

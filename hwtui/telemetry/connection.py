@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-import signal
-import sys
 import tempfile
 
-from hwtui.processes import Helper
+from hwtui.processes import PIPE_BYTES, Helper, enlarge_pipe, signal_name
 from hwtui.telemetry.guard import START, TRAIL_BYTES, footprint
 from hwtui.telemetry.wire import Failed, Message, Orders, decode, encode
 
@@ -16,7 +14,6 @@ HANG_S = 5.0
 START_HANG_S = 15.0
 
 # The default of 64 KiB would block the process between two reads on a machine with dozens of devices.
-_PIPE_BYTES = 2**20
 
 
 class Connection:
@@ -49,7 +46,7 @@ class Connection:
         """Silence adds up from the waits that the caller meant, so a suspended hwtui sees no hang."""
         self._exit_code = self._helper.exit_code()  # first, so that all it wrote before it died is read
         try:
-            data = os.read(self._pipe, _PIPE_BYTES)
+            data = os.read(self._pipe, PIPE_BYTES)
         except BlockingIOError:
             data = b""
         self._trail.seek(0)
@@ -76,16 +73,11 @@ class Connection:
             return "hung" if self._quiet_s >= (START_HANG_S if starting else HANG_S) else None
         if self._exit_code >= 0:
             return f"failed ({self._last_words or f'exit code {self._exit_code}'})"
-        names = {member.value: member.name for member in signal.Signals}
-        return f"crashed ({names.get(-self._exit_code, f'signal {-self._exit_code}')})"
+        return f"crashed ({signal_name(-self._exit_code)})"
 
 
 def _prepare(pipe: int) -> None:
     # Windows before Python 3.12 has only blocking pipes, which cost the watchdog and nothing else.
     with contextlib.suppress(OSError, AttributeError):
         os.set_blocking(pipe, False)
-    if sys.platform == "linux":
-        import fcntl
-
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    enlarge_pipe(pipe)

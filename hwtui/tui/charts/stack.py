@@ -117,9 +117,7 @@ class ChartStack(Painted):
         """The end of warm-up, each finding's onset and the cursor, as lines through all the charts."""
         charted = view.charted_results()
         if len(charted) == 1 and charted[0].warmup_ms and charted[0].step_ms:
-            self._rule(
-                canvas, charted[0].step_end_s[0] - charted[0].step_ms[0] / 1e3, plot_rows, "┊", palette.FAINT
-            )
+            self._rule(canvas, charted[0].measured_from_s, plot_rows, "┊", palette.FAINT)
         marked = [
             finding
             for finding in view.session.findings

@@ -76,7 +76,7 @@ def _step_at(result: Result, cursor_s: float | None, relative: bool) -> str | No
         return f"{figure(latest[0])} ms" if latest and not relative else None
     for times, steps, first in (
         (result.warmup_end_s, result.warmup_ms, -len(result.warmup_ms)),
-        (result.step_end_s, result.step_ms, result.steps - len(result.step_ms)),
+        (result.step_end_s, result.step_ms, result.thinned_away),
     ):
         index = bisect_left(times, cursor_s)
         if index < len(times) and times[index] - 2 * steps[index] / 1e3 <= cursor_s:

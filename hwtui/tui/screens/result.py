@@ -80,7 +80,7 @@ class ResultScreen(Screen[None]):
         else:
             t_s, ms, colour = result.step_end_s[index], result.step_ms[index], palette.TEXT
             thinned = t_s < (result.thinned_until_s or 0)
-            number = "…" if thinned else str(index + max(result.steps - len(result.step_ms), 0))
+            number = "…" if thinned else str(index + result.thinned_away)
         return [
             (number, colour),
             (clock_time(t_s) + f"{t_s % 1:.3f}"[1:4], palette.QUIET),
