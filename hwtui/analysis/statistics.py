@@ -14,8 +14,8 @@ _MAX_BLOCKS = 1024
 _INTERVAL_BATCHES = 10
 _BATCHES_PER_QUARTER = 5
 
-# Two-sided 95% points of Student's t for 1 to 9 degrees of freedom.
-_T95 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
+# Student's t at 95% as a series in 1 / degrees (Cornish-Fisher), whose last term makes it exact at 1.
+_T95_SERIES = (1.95996, 2.37227, 2.82250, 2.55585, 1.58953, 0.73289, 0.67320)
 # 99% points of the studentized range of four means, by the batches in each (4, 8, 12, 16 degrees).
 _RANGE99 = {2: 9.17, 3: 6.20, 4: 5.50, 5: 5.19}
 
@@ -132,6 +132,11 @@ class StepStatistics:
         ]
 
 
+def t95(degrees: float) -> float:
+    """The two-sided 95% point of Student's t. Infinite degrees give the normal distribution's."""
+    return sum(term / degrees**power for power, term in enumerate(_T95_SERIES))
+
+
 def _half_width(batch_means: list[float]) -> float:
     """Batch means with Student's t, widened while neighbouring batches are still correlated."""
     count = len(batch_means)
@@ -143,7 +148,7 @@ def _half_width(batch_means: list[float]) -> float:
     # The estimate is biased low by about (1 + 3r) / n.
     correlation = min(max(lag1 + (1 + 3 * lag1) / count, 0), 0.8)
     inflation = (1 + correlation) / (1 - correlation)
-    return _T95[count - 2] * math.sqrt(squares / (count - 1) / count * inflation)
+    return t95(count - 1) * math.sqrt(squares / (count - 1) / count * inflation)
 
 
 def _quarter_noise(batch_means: list[float], per_quarter: int) -> float:

@@ -3,9 +3,10 @@ import random
 
 import pytest
 
-from hwtui.analysis.comparison.interval import ratio, t95
+from hwtui.analysis.comparison.interval import ratio
 from hwtui.analysis.comparison.pair import contrast
 from hwtui.analysis.comparison.profile import Measurement
+from hwtui.analysis.statistics import t95
 from tests.reports.made_up import profile, repeats, result
 
 
@@ -43,7 +44,8 @@ def test_repeats_replace_the_assumed_spread():
 
 
 @pytest.mark.parametrize(
-    ("degrees", "point"), [(1, 12.706), (2, 4.303), (4, 2.776), (9, 2.262), (120, 1.980)]
+    ("degrees", "point"),
+    [(1, 12.706), (2, 4.303), (3, 3.182), (4, 2.776), (9, 2.262), (120, 1.980), (math.inf, 1.960)],
 )
 def test_students_t(degrees, point):
     assert t95(degrees) == pytest.approx(point, abs=0.002)

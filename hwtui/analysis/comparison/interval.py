@@ -5,14 +5,11 @@ import statistics
 from typing import NamedTuple
 
 from hwtui.analysis.comparison.profile import Measurement
+from hwtui.analysis.statistics import t95
 
 # One run cannot see how the next would differ. On two boots of an H200, the two models that kept the card
 # busy differed by 0.8% and 2.7%. Without repeats, this half-width is assumed for each side.
 ASSUMED_RUN_TO_RUN_PCT = 2.0
-
-# Student's t at 95% as a series in 1 / degrees (Cornish-Fisher), whose last term makes it exact at 1.
-_T95_SERIES = (1.95996, 2.37227, 2.82250, 2.55585, 1.58953, 0.73289, 0.67320)
-_Z95 = _T95_SERIES[0]
 
 
 class Ratio(NamedTuple):
@@ -20,10 +17,6 @@ class Ratio(NamedTuple):
     # None where a run had a single step, and so no spread.
     low: float | None = None
     high: float | None = None
-
-
-def t95(degrees: float) -> float:
-    return sum(term / degrees**power for power, term in enumerate(_T95_SERIES))
 
 
 def ratio(before: Measurement, after: Measurement) -> Ratio:
@@ -49,7 +42,7 @@ def own_half_width(side: Measurement, other: Measurement | None = None) -> float
         return max(between, _within_runs(side))
     if side.ci95_pct is None:
         return math.inf
-    seen = _Z95 * _spread(other) if other and len(other.perfs) > 1 else 0.0
+    seen = t95(math.inf) * _spread(other) if other and len(other.perfs) > 1 else 0.0
     return max(math.hypot(_within_runs(side), ASSUMED_RUN_TO_RUN_PCT / 100), seen)
 
 
