@@ -5,6 +5,8 @@ from functools import cache
 from rich.style import Style
 from textual.theme import Theme
 
+from hwtui.session.channels import CHANNELS
+
 BACKGROUND = "#0d1117"
 BAR = "#1b2230"
 SELECTION = "#24344d"
@@ -33,6 +35,7 @@ TONES = {
 }
 # So that no state is told by colour alone.
 SIGNS = {"plain": "·", "quiet": "·", "pass": "✓", "info": "•", "warn": "▲", "fail": "✗", "unknown": "?"}
+_BY_UNIT = {"W": YELLOW, "°C": ORANGE, "MiB": VIOLET, "%": CYAN}
 
 THEME = Theme(
     name="hwtui",
@@ -59,6 +62,10 @@ Ink = tuple[str, str, bool]
 
 def ink(colour: str = TEXT, on: str = BACKGROUND, *, bold: bool = False) -> Ink:
     return colour, on, bold
+
+
+def of_channel(channel: str) -> str:
+    return _BY_UNIT.get(CHANNELS[channel].unit, BLUE)
 
 
 @cache

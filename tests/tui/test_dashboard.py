@@ -201,3 +201,19 @@ def test_thinning_for_a_chart_loses_no_spike_and_growing_changes_nothing():
         so_far += times[start : start + 777]
         growing.ranges()
     assert growing.ranges() == whole
+
+
+async def test_a_compact_row_gives_its_unit_unless_it_has_trouble_to_tell():
+    steady = made_up_result([10.0] * 100, workload="steady", unit="samples/s")
+    shaky = made_up_result([5.0, 15.0] * 50, start_s=1, workload="shaky")
+    async with replaying(made_up_session(steady, shaky), 9) as (app, _):
+        rows = [line.strip("▌ ").split() for line in app.dashboard.results.canvas.text().splitlines()[1:]]
+    assert rows == [["steady", "100.0", "samples/s", "✓"], ["shaky", "100.0", "▲", "UNSTABLE"]]
+
+
+async def test_stand_in_charts_give_way_to_the_step_chart():
+    log = made_up_log("cpu", 5, util_pct=50, mem_used_mib=900, steal_pct=9, other_load_cores=1)
+    async with replaying(made_up_session(made_up_result([10.0] * 400), sensors=[log]), 5) as (app, _):
+        lines = app.dashboard.charts.canvas.text().splitlines()
+    assert next(y for y, line in enumerate(lines) if "Memory" in line) >= 5
+    assert "Other load" in "".join(lines) and "Steal" not in "".join(lines)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hwtui.report.html.traces import Clock, Scale, Stroke, scale_for, strokes
 from hwtui.session.channels import CHANNELS
-from hwtui.session.record import Device, SensorLog, Session
+from hwtui.session.readings import limits_throughout
+from hwtui.session.record import Device, Session
 
 # The sensors that are drawn, and the least that each chart spans, in the channel's unit.
 _SPREADS = {
@@ -88,19 +89,12 @@ def sensor_charts(session: Session, devices: list[Device], clock: Clock) -> Iter
         if not any(values) or (channel in _ONLY_IF_CHANGING and len(values) == 1):
             continue
         label, unit = CHANNELS[channel][:2]
-        levels = {level for device, log in logs for level in _limits(channel, device, log) if level}
-        word = "top clock" if channel == "clock_mhz" else "limit"
+        limited = [] if unit == "MiB" else logs  # a card's capacity would flatten what is in use
+        levels = {level for device, log in limited for level in limits_throughout(device, log, channel)}
+        word = "top clock" if unit == "MHz" else "limit"
         limits = {level: f"{word} {level:.0f}" for level in ({min(levels), max(levels)} if levels else ())}
         values |= levels | ({0, 100} if channel == "util_pct" else {0} if unit in ("MiB", "") else set())
         yield Chart(label, unit, scale_for(min(values), max(values), spread), traces, limits)
-
-
-def _limits(channel: str, device: Device, log: SensorLog) -> set[float | None]:
-    limits = device.limits
-    if channel == "power_w":
-        return set(log.columns.get("power_limit_w", ())) - {None} or {limits.power_default_w}
-    fixed = {"clock_mhz": limits.clock_mhz, "temp_c": limits.temp_c, "mem_temp_c": limits.mem_temp_c}
-    return {fixed.get(channel)}
 
 
 def _values(traces: list[Trace]) -> Iterator[float]:

@@ -1,9 +1,8 @@
 """Which sensor charts a device gets, with their limits, and what stands in for those it lacks."""
 
-from bisect import bisect_left
-
 from hwtui.report.phrases import reading
 from hwtui.session.channels import CHANNELS
+from hwtui.session.readings import limit_at, value_at
 from hwtui.session.record import Device, SensorLog
 from hwtui.tui import palette
 from hwtui.tui.charts.axes import Scale, round_scale
@@ -13,7 +12,6 @@ from hwtui.tui.palette import ink
 
 _MAIN = ("clock_mhz", "power_w", "temp_c", "mem_used_mib")
 _STAND_INS = ("util_pct", "other_load_cores", "steal_pct", "quota_throttled_pct", "mem_util_pct", "fan_pct")
-_COLOURS = {"W": palette.YELLOW, "°C": palette.ORANGE, "MiB": palette.VIOLET, "%": palette.CYAN}
 # A chart spans at least this much, in the channel's unit.
 _LEAST_SPREAD = {"MHz": 200, "W": 20, "°C": 20, "%": 10, "cores": 1}
 # A stand-in that stays below this share of that would be a flat line at zero.
@@ -24,26 +22,14 @@ _MIB_PER_GIB = 1024
 _DISTANT_CAPACITY = 4
 
 
-def colour_of(channel: str) -> str:
-    return _COLOURS.get(CHANNELS[channel].unit, palette.BLUE)
-
-
-def value_at(log: SensorLog | None, channel: str, t_s: float | None = None) -> float | None:
-    """The reading that covers `t_s`, or the latest."""
-    if log is None or not log.t_s or channel not in log.columns:
-        return None
-    row = len(log.t_s) - 1 if t_s is None else bisect_left(log.t_s, t_s)
-    return log.columns[channel][row] if row < len(log.t_s) else None
-
-
-class SensorPlots:
+class SensorChoice:
     def __init__(self) -> None:
         # Once a main channel has moved its chart stays, so that the layout does not jump about.
         self._alive: set[tuple[str, str]] = set()
 
-    def plots(
-        self, device: Device, log: SensorLog, envelopes: Envelopes, at_s: float | None, most: int
-    ) -> list[Plot]:
+    def channels(self, device: Device, log: SensorLog, envelopes: Envelopes) -> list[str]:
+        """Those worth a chart, the most telling first."""
+
         def peak(channel: str) -> float:
             ranges = envelopes.of(log.t_s, log.columns[channel]) if channel in log.columns else {}
             return max((high for _, high in ranges.values()), default=0)
@@ -52,10 +38,9 @@ class SensorPlots:
             (device.id, name) for name in _MAIN if (device.id, name) in self._alive or peak(name)
         )
         channels = [name for name in _MAIN if (device.id, name) in self._alive and name in log.columns]
-        channels += [
+        return channels + [
             name for name in _STAND_INS if peak(name) >= _LEAST_SPREAD[CHANNELS[name].unit] * _TELLING_SHARE
         ]
-        return [_plot(channel, device, log, envelopes, at_s) for channel in channels[:most]]
 
     def absence(self, device: Device, *, imported: bool) -> str | None:
         """One line on the main charts that are not there, and why."""
@@ -68,14 +53,16 @@ class SensorPlots:
         return f"No {', '.join(others)}{' or ' if others else ''}{last} chart: {reason}"
 
 
-def _plot(channel: str, device: Device, log: SensorLog, envelopes: Envelopes, at_s: float | None) -> Plot:
-    colour, unit = colour_of(channel), CHANNELS[channel].unit
+def sensor_plot(
+    channel: str, device: Device, log: SensorLog, envelopes: Envelopes, at_s: float | None
+) -> Plot:
+    colour, unit = palette.of_channel(channel), CHANNELS[channel].unit
     series = [Series(envelopes.of(log.t_s, log.columns[channel]), colour)]
     caption = [
         (CHANNELS[channel].label, ink(colour, bold=True)),
         (reading(channel, value_at(log, channel, at_s)), ink(bold=True)),
     ]
-    limit = limit_of(channel, device, log, at_s)
+    limit = limit_at(device, log, channel, at_s)
     if limit is not None:
         caption.append(
             (f"{_LIMIT_LEGENDS.get(channel, '┈ limit')} {reading(channel, limit)}", ink(palette.QUIET))
@@ -94,16 +81,3 @@ def _plot(channel: str, device: Device, log: SensorLog, envelopes: Envelopes, at
         return Plot(caption, round_scale(min(values), max(values), _LEAST_SPREAD[unit]), series, levels)
     in_gib = round_scale(0, max(values) / _MIB_PER_GIB, 1)
     return Plot(caption, Scale(0, in_gib.high * _MIB_PER_GIB, _MIB_PER_GIB, "G"), series, levels, weight=0.7)
-
-
-def limit_of(channel: str, device: Device, log: SensorLog | None, at_s: float | None) -> float | None:
-    limits = device.limits
-    return {
-        "clock_mhz": value_at(log, "clock_limit_mhz", at_s) or limits.clock_mhz,
-        "mem_clock_mhz": limits.mem_clock_mhz,
-        "power_w": value_at(log, "power_limit_w", at_s) or limits.power_default_w,
-        "temp_c": limits.temp_c,
-        "edge_temp_c": limits.edge_temp_c,
-        "mem_temp_c": limits.mem_temp_c,
-        "mem_used_mib": device.memory_mib,
-    }.get(channel)

@@ -15,7 +15,7 @@ from hwtui.tui.charts import axes
 from hwtui.tui.charts.axes import AXIS_LINES, GUTTER, TimeWindow
 from hwtui.tui.charts.envelope import Envelopes, MaskEnvelope
 from hwtui.tui.charts.plot import DOTS_ACROSS, LEVEL_STROKES, Plot, draw_plot
-from hwtui.tui.charts.sensor_plots import SensorPlots
+from hwtui.tui.charts.sensor_plots import SensorChoice, sensor_plot
 from hwtui.tui.charts.step_plot import step_plot
 from hwtui.tui.palette import ink
 from hwtui.tui.view import View
@@ -23,6 +23,8 @@ from hwtui.tui.view import View
 _ABSENCE_LINES = 2
 # A caption and two rows.
 _LEAST_PLOT_LINES = 3
+# The steps are what is measured, so a sensor chart gives way before theirs gets lower than this.
+_LEAST_STEP_LINES = 5
 _ROOMY_LINES = 30
 
 # The worst cause in a column is the one marked: its bits, name, stroke on the time axis, and colour.
@@ -50,7 +52,7 @@ class ChartStack(Painted):
         super().__init__()
         self.window = TimeWindow(0, 1)
         self._envelopes = Envelopes()
-        self._sensor_plots = SensorPlots()
+        self._sensors = SensorChoice()
 
     @property
     def column_s(self) -> float:
@@ -68,20 +70,20 @@ class ChartStack(Painted):
     def _draw(self, canvas: Canvas, view: View) -> None:
         log = view.session.sensor_log(view.device.id)
         steps = step_plot(view.charted_results(), self._envelopes, view.cursor_s)
-        plots, height = [steps] if steps else [], canvas.height - AXIS_LINES
-        if log is not None:
-            most = min(
-                (height - _ABSENCE_LINES) // _LEAST_PLOT_LINES - len(plots), 4 + (height >= _ROOMY_LINES)
+        channels = self._sensors.channels(view.device, log, self._envelopes) if log else []
+        if not (steps or channels) or not axes.loaded.is_set():
+            canvas.write(
+                GUTTER, canvas.height // 2 - 1, "Waiting for the first readings…", ink(palette.QUIET)
             )
-            plots += self._sensor_plots.plots(view.device, log, self._envelopes, view.reading_time(), most)
-        if not plots or not axes.loaded.is_set():
-            canvas.write(GUTTER, height // 2, "Waiting for the first readings…", ink(palette.QUIET))
             return
-        if absence := self._sensor_plots.absence(view.device, imported=view.session.origin == "import"):
-            lines = textwrap.wrap(absence, canvas.width - 1, max_lines=_ABSENCE_LINES, placeholder=" …")
-            height -= len(lines)
-            for y, line in enumerate(lines, canvas.height - len(lines)):
-                canvas.write(1, y, line, ink(palette.QUIET))
+        height = canvas.height - AXIS_LINES - self._draw_absence(canvas, view)
+        room = max(height - _LEAST_STEP_LINES * bool(steps), 0) // _LEAST_PLOT_LINES
+        plots = [steps] if steps else []
+        if log is not None:
+            plots += [
+                sensor_plot(channel, view.device, log, self._envelopes, view.reading_time())
+                for channel in channels[: min(room, 4 + (height >= _ROOMY_LINES))]
+            ]
         top, plot_rows = 0, list[int]()
         for plot, share in zip(plots, _share(height, plots), strict=True):
             draw_plot(canvas, plot, top, share - 1)
@@ -94,6 +96,15 @@ class ChartStack(Painted):
         if log is not None and "throttle" in log.columns:
             self._mark_throttling(canvas, log, plot_rows, top)
         self._mark_moments(canvas, view, plot_rows, top)
+
+    def _draw_absence(self, canvas: Canvas, view: View) -> int:
+        """Returns how many lines it took, at the bottom."""
+        absence = self._sensors.absence(view.device, imported=view.session.origin == "import")
+        most = min(canvas.height - AXIS_LINES - _LEAST_PLOT_LINES, _ABSENCE_LINES)
+        lines = textwrap.wrap(absence or "", canvas.width - 1, max_lines=most, placeholder=" …")
+        for y, line in enumerate(lines, canvas.height - len(lines)):
+            canvas.write(1, y, line, ink(palette.QUIET))
+        return len(lines)
 
     def _mark_throttling(self, canvas: Canvas, log: SensorLog, plot_rows: list[int], axis_y: int) -> None:
         ranges = self._envelopes.of(log.t_s, log.columns["throttle"], MaskEnvelope)

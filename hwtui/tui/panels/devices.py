@@ -3,10 +3,10 @@
 from hwtui.report import phrases
 from hwtui.report.parts import Tone
 from hwtui.session.channels import HEAT, Throttle
+from hwtui.session.readings import value_at
 from hwtui.session.record import Device
 from hwtui.session.wording import brief
 from hwtui.tui import palette
-from hwtui.tui.charts.sensor_plots import value_at
 from hwtui.tui.table import Cell, Column, Table
 from hwtui.tui.view import View
 

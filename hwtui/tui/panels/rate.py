@@ -10,11 +10,11 @@ from textual.renderables.digits import Digits
 
 from hwtui.report import kernels, phrases, scores
 from hwtui.session.channels import CHANNELS
+from hwtui.session.readings import value_at
 from hwtui.session.record import Result
 from hwtui.session.wording import brief, device_label, figure, percent, printable
 from hwtui.tui import palette
 from hwtui.tui.canvas import Canvas, Painted
-from hwtui.tui.charts.sensor_plots import value_at
 from hwtui.tui.palette import ink
 from hwtui.tui.view import View
 

@@ -2,9 +2,9 @@
 
 from hwtui.report.phrases import reading
 from hwtui.session.channels import CHANNELS
+from hwtui.session.readings import limit_at, value_at
 from hwtui.tui import palette
 from hwtui.tui.canvas import Painted
-from hwtui.tui.charts.sensor_plots import colour_of, limit_of, value_at
 from hwtui.tui.palette import ink
 from hwtui.tui.view import View
 
@@ -30,11 +30,11 @@ class ReadingsPanel(Painted):
         for y, (name, value) in zip(range(canvas.height), shown.items(), strict=False):
             start = canvas.write_right(value_end, y, reading(name, value)[: value_end - 9], ink())
             canvas.write(1, y, CHANNELS[name].label, ink(palette.QUIET), start - 2)
-            limit = limit_of(name, view.device, log, at_s)
+            limit = limit_at(view.device, log, name, at_s)
             if meter >= _LEAST_METER and (full := limit or (100 if CHANNELS[name].unit == "%" else None)):
                 filled = round(meter * min(max(value / full, 0), 1))
                 canvas.write(value_end + 1, y, "─" * meter, ink(palette.FAINT))
-                canvas.write(value_end + 1, y, "━" * filled, ink(colour_of(name)))
+                canvas.write(value_end + 1, y, "━" * filled, ink(palette.of_channel(name)))
                 canvas.write_right(
                     canvas.width - 1, y, reading(name, limit) if limit else "", ink(palette.QUIET)
                 )
