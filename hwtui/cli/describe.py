@@ -13,7 +13,7 @@ _MOST_NAMED = 12
 
 
 def _json(document: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+    return msgspec.json.format(store.to_json(document)) + b"\n"
 
 
 def _members(names: tuple[str, ...]) -> str:

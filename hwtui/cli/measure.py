@@ -97,6 +97,7 @@ def _start(origin: Origin, flags: dict[str, Any]) -> int:
     if settings.precision is not None:
         options.one_of("--precision", settings.precision, PRECISIONS)
     settings.weights = reference.parse_weights(flags.get("weight"))
+    sharing.refuse_report_as_session(flags["out"])
     session = new_session(origin, settings)
     if flags.get("baseline") is not None:
         sharing.protect_inputs([Path(flags["baseline"])], flags["out"])

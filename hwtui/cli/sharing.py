@@ -27,8 +27,20 @@ def format_option(choices: tuple[str, ...]) -> object:
 
 
 def choose_format(name: str | None, out: str | None, choices: tuple[str, ...]) -> str:
-    implied = _SUFFIXES.get(Path(out or "").suffix.lower(), "text")
-    return one_of("--format", implied if name is None else name, choices)
+    return one_of("--format", _implied_format(out) if name is None else name, choices)
+
+
+def refuse_report_as_session(out: str | None) -> None:
+    """JSON under such a name would open as garbage, after the run."""
+    if (implied := _implied_format(out)) not in ("json", "text"):
+        raise InputError(
+            f"--out names the session, which is JSON, not {implied}: "
+            f"use --out NAME.json, then hwtui report NAME.json --out {out}"
+        )
+
+
+def _implied_format(out: str | None) -> str:
+    return _SUFFIXES.get(Path((out or "").lower().removesuffix(".gz")).suffix, "text")
 
 
 def protect_inputs(paths: list[Path], out: str | None) -> None:

@@ -13,8 +13,6 @@ from hwtui.session.wording import printable
 if TYPE_CHECKING:
     from hwtui.report.text import TextLayout
 
-_FILE_WIDTH = 110
-
 
 class Terminal:
     def __init__(self) -> None:
@@ -29,14 +27,14 @@ class Terminal:
         return on_terminal and self._err.encoding.lower().startswith("utf")
 
     def layout(self, *, on_stderr: bool = False) -> "TextLayout":
-        from hwtui.report.text import TextLayout
+        from hwtui.report.text import WIDEST, TextLayout
 
         stream = self._err if on_stderr else self._out
         with contextlib.suppress(OSError, ValueError):
-            width = os.get_terminal_size(stream.fileno()).columns or _FILE_WIDTH
+            width = os.get_terminal_size(stream.fileno()).columns or WIDEST
             plain = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
-            return TextLayout(min(width, _FILE_WIDTH), colour=not plain)
-        return TextLayout(_FILE_WIDTH)
+            return TextLayout(width, colour=not plain)
+        return TextLayout()
 
     def write(self, text: str | bytes, *, on_stderr: bool = False) -> bool:
         """False if it could not be written: the reader has gone, or the disk is full."""
@@ -63,7 +61,7 @@ class Terminal:
                 raise InputError(f"cannot write the report: {self._failure.strerror}")
             return
         try:
-            store.write_atomically(Path(out).expanduser(), text if isinstance(text, bytes) else text.encode())
+            store.save(Path(out).expanduser(), text if isinstance(text, bytes) else text.encode())
         except OSError as error:
             raise InputError(f"cannot write to --out {out}: {error.strerror}") from None
 

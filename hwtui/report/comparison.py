@@ -1,18 +1,16 @@
 """What a comparison says, in each format."""
 
-import msgspec
-
 from hwtui.analysis.comparison.fleet import Fleet, Standing
 from hwtui.analysis.comparison.pair import Contrast, Pair
 from hwtui.report import fleet, frames, markdown, pair, spreadsheet
-from hwtui.report.formats import json_text
 from hwtui.report.parts import Section
 from hwtui.report.text import TextLayout
+from hwtui.session.store import to_json
 
 
 def render(compared: Pair | Fleet, format_name: str, layout: TextLayout) -> str:
     if format_name == "json":
-        return json_text(msgspec.json.encode(compared)) + "\n"
+        return to_json(compared).decode() + "\n"
     if format_name == "csv":
         return spreadsheet.render(_frame(compared))
     document = pair.outline(compared) if isinstance(compared, Pair) else fleet.outline(compared)

@@ -10,6 +10,8 @@ from hwtui.report.parts import Line, Section, Table, Tone
 from hwtui.session.record import Session
 from hwtui.session.wording import printable
 
+WIDEST = 110
+_NARROWEST = 40
 # Plain ANSI colours, so that the user's own palette decides what is readable.
 _SGR = {
     "quiet": "2",
@@ -23,8 +25,8 @@ _SGR = {
 
 
 class TextLayout:
-    def __init__(self, width: int = 100, *, colour: bool = False) -> None:
-        self._width = max(width, 40)
+    def __init__(self, width: int = WIDEST, *, colour: bool = False) -> None:
+        self._width = min(max(width, _NARROWEST), WIDEST)
         self._colour = colour
 
     def report(self, session: Session) -> str:

@@ -108,7 +108,7 @@ class Destination:
         with self._lock:
             while True:
                 try:
-                    store.write_atomically(self.path, data)
+                    store.save(self.path, data)
                 except OSError as error:
                     if not self._relocate(error):
                         return None
@@ -129,8 +129,9 @@ class Destination:
 
 def _numbered(path: Path) -> Iterator[Path]:
     yield path
+    suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
     for number in itertools.count(2):
-        yield path.with_name(f"{path.stem}-{number}{path.suffix}")
+        yield path.with_name(f"{path.name.removesuffix(suffix)}-{number}{suffix}")
 
 
 def _spare_folders() -> Iterator[Path]:

@@ -1,9 +1,11 @@
 """Sessions as JSON: reading, validating, the schema, and writing atomically."""
 
 import contextlib
+import gzip
 import itertools
 import operator
 import os
+import re
 import uuid
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,9 @@ from hwtui.session.errors import InputError
 from hwtui.session.nodes import for_file, for_memory
 from hwtui.session.record import FORMAT, VERSION, Columns, Session
 
+# JSON must escape ESC, but may leave its one-character equivalents, which terminals obey too.
+_C1_CONTROL = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+
 
 class _Envelope(msgspec.Struct):
     format: object = None
@@ -22,8 +27,15 @@ class _Envelope(msgspec.Struct):
 
 
 def encode(session: Session) -> bytes:
-    """Strict JSON: msgspec writes null for NaN and infinity."""
-    return msgspec.json.encode(for_file(session)) + b"\n"
+    return to_json(for_file(session)) + b"\n"
+
+
+def to_json(document: object) -> bytes:
+    """Strict JSON, with null for NaN and infinity, that is safe to print on a terminal."""
+    data = msgspec.json.encode(document)
+    if data.isascii() and b"\x7f" not in data:  # far quicker than the search, over a night's numbers
+        return data
+    return _C1_CONTROL.sub(lambda match: b"\\u%04x" % match[0][-1], data)
 
 
 def decode(data: bytes | msgspec.Raw, name: str) -> Session:
@@ -75,6 +87,11 @@ def check_readings(columns: Columns) -> None:
 
 def schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Session)}
+
+
+def save(path: Path, data: bytes) -> None:
+    """For a file that the user named: a name that ends in .gz is gzipped."""
+    write_atomically(path, gzip.compress(data, 3, mtime=0) if path.suffix.lower() == ".gz" else data)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -29,6 +29,7 @@ from tests.support import HWTUI, own
         ("run --accept heat", "thermal"),
         ("run --frobnicate", "--frobnicate"),
         ("run --out nowhere/x.json", "cannot write to --out"),
+        ("run --out run.html", "hwtui report NAME.json --out run.html"),
         ("soak --stop-at -5", "--stop-at"),
         ("watch --out .", "is a folder"),
         ("list --format xml", "--format takes"),

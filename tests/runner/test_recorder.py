@@ -1,4 +1,5 @@
 import errno
+import gzip
 import os
 import shutil
 from datetime import datetime
@@ -155,3 +156,10 @@ def test_a_bug_in_the_analysis_loses_no_data_and_is_no_pass(home, monkeypatch):
         rig.recorder.close("complete")
     assert (rig.recorder.session.verdict, len(rig.destination.notices)) == ("unknown", 1)
     assert rig.recovered().results[0].steps == 80
+
+
+def test_a_gz_name_is_gzipped_and_numbered_whole(home):
+    data = store.encode(made_up_session(made_up_result([10.0] * 9)))
+    paths = [Destination("night.json.gz", NOON, replace=False).save(data) for _ in range(2)]
+    assert [path.name for path in paths] == ["night.json.gz", "night-2.json.gz"]
+    assert gzip.decompress(paths[1].read_bytes()) == data

@@ -122,3 +122,8 @@ def test_nodes_keep_their_own_ids_in_the_file_and_share_one_clock():
     assert {finding["node"] for finding in document["findings"]} == {"alpha", "beta"}
     assert store.decode(store.encode(whole), "saved") == whole
     assert whole.sensor_log("beta/cuda:0").t_s[0] == 2
+
+
+def test_json_escapes_every_control_that_a_terminal_obeys():
+    names = ["a\x1b\x7f", "\x9b2J", "Â› é"]
+    assert [store.to_json(name).decode() for name in names] == ['"a\\u001b\\u007f"', '"\\u009b2J"', '"Â› é"']
