@@ -76,6 +76,8 @@ class Measurement:
             self._send(Timed(self._pacer.warming, round(now_s, 5), ms, phase_ms))
             self._pacer.add(ms, now_s - self._last_s)
             self._last_s = now_s
+            if self._pacer.looked:
+                self._watch.leave_out_gap()
 
     def _do_chores(self) -> None:
         if self._task.check is not None:
@@ -84,6 +86,7 @@ class Measurement:
             if mismatch := self._task.check():
                 self._send(Wrong(self._clock(), mismatch.count, mismatch.detail))
         self._send(Totals(self._backend.peak_memory_mib(), self._checks))
+        self._watch.leave_out_gap()
         self._chores_due_s = self._clock() + _CHORES_EVERY_S
 
     def _wait_for_go(self) -> int:

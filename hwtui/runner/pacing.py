@@ -40,6 +40,8 @@ class Pacer:
         self._measured_s = 0.0
         self._count = 0
         self.done = False
+        # Whether the latest `add` looked back over the steps, which takes milliseconds if there are many.
+        self.looked = False
         self.warm_up()
 
     def warm_up(self) -> None:
@@ -51,6 +53,7 @@ class Pacer:
 
     def add(self, ms: float, wall_s: float) -> None:
         """A step, and the wall time that it and its bookkeeping took."""
+        self.looked = False
         if self.warming:
             # The first step pays for lazy set-up, during which the device is hardly loaded.
             self._warmup_s += wall_s if self._warmup_ms else 0
@@ -91,7 +94,7 @@ class Pacer:
         """Looking costs time between steps, so the looks are spaced out."""
         if elapsed_s < self._next_look_s:
             return False
-        self._next_look_s = elapsed_s * 1.1
+        self._next_look_s, self.looked = elapsed_s * 1.1, True
         return True
 
     def _is_tight(self) -> bool:

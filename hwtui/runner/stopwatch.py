@@ -23,17 +23,23 @@ class Stopwatch:
         self._names = list(step) if isinstance(step, Mapping) else None
         self._phases = list(step.values()) if isinstance(step, Mapping) else [step]
         self._queued: deque[list[Any]] = deque()
+        self._gap_counts = True
 
     def step(self) -> list[Timing]:
         """Starts a step and returns the times now known: its own on a CPU, the step's before on a GPU."""
         mark = self._backend.mark
         # Queued steps share their marks, so that time the GPU spends waiting for the host counts.
-        marks = [self._queued[-1][-1] if self._queued else mark()]
+        marks = [self._queued[-1][-1] if self._queued and self._gap_counts else mark()]
+        self._gap_counts = True
         for phase in self._phases:
             phase()
             marks.append(mark())
         self._queued.append(marks)
         return self.drain(self._backend.queue_depth)
+
+    def leave_out_gap(self) -> None:
+        """The host has just done slow work of hwtui's own, so any wait for the next step is not its time."""
+        self._gap_counts = False
 
     def drain(self, leave: int = 0) -> list[Timing]:
         """Waits for the queued steps."""

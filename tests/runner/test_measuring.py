@@ -7,6 +7,8 @@ import random
 import pytest
 
 from hwtui.analysis.judge import judge
+from hwtui.analysis.statistics import StepStatistics
+from hwtui.runner import pacing
 from hwtui.runner.measuring import Measurement
 from hwtui.runner.pacing import GPU_BUDGET
 from hwtui.runner.protocol import Job, Signal, Timed, Wrong
@@ -127,3 +129,33 @@ def test_the_shortest_automatic_row_is_long_enough_to_tell_an_outlier():
     session = made_up_session(*results)
     judge(session)
     assert [(finding.kind, finding.device) for finding in session.findings] == [("outlier", "cuda:2")]
+
+
+@pytest.mark.parametrize("queue_depth", [0, 1])
+def test_the_loops_own_slow_work_stays_out_of_the_timing(queue_depth, monkeypatch):
+    """The first look at thousands of short steps takes many of their lengths, while a GPU runs dry."""
+    bench = Bench(itertools.cycle([0.25] * 500 + [0.265625] * 500), queue_depth)
+
+    def slow(function):
+        def slowed(*arguments):
+            bench.now_ms += 8
+            return function(*arguments)
+
+        return slowed
+
+    monkeypatch.setattr(StepStatistics, "summary", slow(StepStatistics.summary))
+    monkeypatch.setattr(pacing, "_has_settled", slow(pacing._has_settled))
+    bench.peak_memory_mib = slow(bench.peak_memory_mib)
+    warmup, measured = bench.run()
+    assert {*warmup, *measured} == {0.25, 0.265625}
+
+
+def test_any_other_time_that_a_gpu_waits_for_the_host_counts():
+    bench = Bench(itertools.repeat(10))
+
+    def held_up(start, end):
+        bench.now_ms += 5 * (bench.launched == 6)
+        return end - start
+
+    bench.elapsed_ms = held_up
+    assert bench.run(warmup=0, steps=8)[1] == [10] * 6 + [15, 10]
