@@ -34,6 +34,16 @@ _MASK_CAUSES = {
     _bits(46, 47): Throttle.HW_SLOWDOWN,  # PROCHOT
     _bits(56, 57): Throttle.BOARD_POLICY,
 }
+# The current, heat and PROCHOT of an APU's CPU cores, which say nothing of its GPU.
+_CPU_BITS = 1 << 21 | 1 << 33 | 1 << 46
+_APU_CAUSES = {
+    "throttle_residency_prochot": Throttle.HW_SLOWDOWN,
+    "throttle_residency_spl": Throttle.POWER_CAP,
+    "throttle_residency_fppt": Throttle.POWER_CAP,
+    "throttle_residency_sppt": Throttle.POWER_CAP,
+    "throttle_residency_thm_gfx": Throttle.THERMAL,
+    "throttle_residency_thm_soc": Throttle.THERMAL,
+}
 _CHANNELS = (
     *("clock_mhz", "mem_clock_mhz", "power_w", "energy_j", "temp_c", "edge_temp_c", "mem_temp_c"),
     *("util_pct", "mem_util_pct", "pcie_gen", "pcie_width", "pcie_replays"),
@@ -48,6 +58,11 @@ def pcie_generation(gigatransfers: float | None) -> int | None:
 def watts(value: float | None) -> float | Unavailable | None:
     """No running card draws nothing: that is an MI250's second die, or a partition."""
     return Unavailable("it reads 0 W: another die of the card carries its power") if value == 0 else value
+
+
+def _by_mask(mask: int) -> Values:
+    causes, unknown = translate_mask(mask, _MASK_CAUSES)
+    return {"throttle": causes, "throttle_unknown": unknown}
 
 
 class Metrics:
@@ -82,12 +97,17 @@ class Metrics:
             "pcie_gen": pcie_generation(get("pcie_link_speed", 0) / 10),
             "pcie_width": get("pcie_link_width") or None,
             "pcie_replays": get("pcie_replay_count_acc"),
-            **(
-                self._by_accumulators(table, now_s)
-                if "accumulation_counter" in table
-                else self._by_mask(table)
-            ),
+            **self._throttling(table, now_s),
         }
+
+    def _throttling(self, table: Table, now_s: float) -> Values:
+        if "accumulation_counter" in table:
+            return self._by_accumulators(table, now_s)
+        if "indep_throttle_status" in table:
+            return _by_mask(int(table["indep_throttle_status"]) & ~self._false_alarm(table))
+        if "apu_throttle_status" in table:
+            return _by_mask(int(table["apu_throttle_status"]) & ~_CPU_BITS)
+        return self._by_residencies(table) if table.keys() & _APU_CAUSES.keys() else {}
 
     def _energy_j(self, ticks: float | None, now_s: float) -> object:
         """Only while it is seen to move: it is 0 on most Radeons, and frozen on some MI100s."""
@@ -98,15 +118,19 @@ class Metrics:
         self._energy = ticks
         return ticks * _JOULES_PER_TICK if now_s - self._energy_moved_s <= STALE_S else PENDING
 
-    def _by_mask(self, table: Table) -> Values:
-        if "indep_throttle_status" not in table:
-            return {}
-        mask = int(table["indep_throttle_status"])
+    def _false_alarm(self, table: Table) -> int:
         limit_c = self._device.limits.temp_c or LOWEST_HOTSPOT_LIMIT_C
-        if table.get("temperature_hotspot", 0) < limit_c - HOTSPOT_NEAR_C:
-            mask &= ~_HOTSPOT_BIT
-        causes, unknown = translate_mask(mask, _MASK_CAUSES)
-        return {"throttle": causes, "throttle_unknown": unknown}
+        return _HOTSPOT_BIT if table.get("temperature_hotspot", 0) < limit_c - HOTSPOT_NEAR_C else 0
+
+    def _by_residencies(self, table: Table) -> Values:
+        """An APU's counters have no stated unit, so they tell only whether a cause was at work."""
+        before, self._counted = self._counted, table
+        if not before:
+            return {"throttle": PENDING}
+        risen = {
+            cause for name, cause in _APU_CAUSES.items() if table.get(name, 0) > before.get(name, math.inf)
+        }
+        return {"throttle": sum(cause.value for cause in risen)}
 
     def _by_accumulators(self, table: Table, now_s: float) -> Values:
         """They hold old history, so only differences count. The library's own call for that sleeps 100 ms."""

@@ -34,6 +34,16 @@ _INSTINCT: _Layout = {
     "average_gfx_activity": (12, "H"),
     "average_umc_activity": (14, "H"),
 }
+_APU_MASK: _Layout = {"apu_throttle_status": (120, "Q")}
+# Without "thm_core" at 244: the CPU cores sit at their own limit by design.
+_APU_RESIDENCIES: _Layout = {
+    "throttle_residency_prochot": (228, "I"),
+    "throttle_residency_spl": (232, "I"),
+    "throttle_residency_fppt": (236, "I"),
+    "throttle_residency_sppt": (240, "I"),
+    "throttle_residency_thm_gfx": (248, "I"),
+    "throttle_residency_thm_soc": (252, "I"),
+}
 
 
 def _with_accumulators(energy: int, clocks: int) -> _Layout:
@@ -60,6 +70,9 @@ _LAYOUTS: dict[tuple[int, ...], _Layout] = {
     (1, 6): _with_accumulators(energy=16, clocks=264),
     (1, 7): _with_accumulators(energy=24, clocks=296),
     (1, 8): _with_accumulators(energy=24, clocks=296),
+    # Of an APU's table only the throttling is read: the units of its gauges vary, and hwmon has them all.
+    **dict.fromkeys([(2, 2), (2, 3), (2, 4)], _APU_MASK),
+    (3, 0): _APU_RESIDENCIES,
 }
 _CODES = {name: code for layout in _LAYOUTS.values() for name, (_, code) in layout.items()}
 # All ones means "not filled". The library widens 32-bit counters, with or without their sentinel.

@@ -3,6 +3,7 @@
 No AMD card was recorded: the figures are typical of the models, and the layouts are the binding's.
 """
 
+import importlib.metadata
 import importlib.util
 import re
 import struct
@@ -168,6 +169,14 @@ def mi300x(changes=None, **more):
 
 def card_pci(index):
     return f"0000:{0x0C + index:02x}:00.0"
+
+
+def binding_version():
+    """Of the first `amdsmi` on the path, so that PYTHONPATH can put another one under test."""
+    try:
+        return tuple(map(int, importlib.metadata.version("amdsmi").split(".")[:2]))
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("needs the amdsmi package")
 
 
 def _unsupported_calls():

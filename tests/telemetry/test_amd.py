@@ -10,7 +10,9 @@ from hwtui.telemetry import amd_table, problems
 from tests.standins.amd import (
     METRICS_BYTES,
     METRICS_LAYOUT,
+    binding_version,
     card_pci,
+    metrics,
     mi300x,
     mi300x_metrics,
     radeon,
@@ -47,9 +49,10 @@ def test_a_radeon_reads_the_same_from_the_library_and_from_sysfs(amd, library):
 def test_the_stand_ins_layout_is_the_bindings(amd):
     amd(mi300x())
     kind = sys.modules["amdsmi"].amdsmi_wrapper.amdsmi_gpu_metrics_t
-    assert len(bytes(kind())) == METRICS_BYTES
+    assert len(bytes(kind())) <= METRICS_BYTES
     for name, (offset, code) in METRICS_LAYOUT.items():
-        assert (getattr(kind, name).offset, getattr(kind, name).size) == (offset, struct.calcsize(code))
+        if offset < len(bytes(kind())):  # an older binding's struct ends sooner
+            assert (getattr(kind, name).offset, getattr(kind, name).size) == (offset, struct.calcsize(code))
 
 
 def test_an_mi300_from_a_newer_library_with_a_longer_struct(amd):
@@ -60,10 +63,29 @@ def test_an_mi300_from_a_newer_library_with_a_longer_struct(amd):
         "7.0.2",
     )
     assert picked(rig.row, *GAUGES) == (1470, 742, 750, 72, None, 58, 3072)
-    assert picked(rig.row, "links_up", "links_down", "ecc_corrected", "ecc_uncorrected") == (7, 0, 3, 1)
+    assert picked(rig.row, "ecc_corrected", "ecc_uncorrected") == (3, 1)
+    if binding_version() >= (6, 4):
+        assert picked(rig.row, "links_up", "links_down") == (7, 0)
+    else:
+        assert rig.gpu.missing["links_up"] == "not reported by this version of AMD-SMI"
+
+
+def test_a_library_without_accumulators_leaves_them_to_sysfs(amd, tmp_path):
+    """As before ROCm 6.3."""
+
+    def kernel_table(ticks, heat):
+        layout = {"counters": (32, "6I")}
+        return {"gpu_metrics": metrics((1, 6), {"counters": (ticks, 0, 0, heat, 0, 0)}, 1664, layout)}
+
+    rig = amd(mi300x(metrics=mi300x_metrics()[:424] + b"\xff" * 48, sysfs=kernel_table(1000, 0)))
+    build_tree(tmp_path / "root/sys/bus/pci/devices" / card_pci(0), kernel_table(1200, 100))
+    assert picked(rig.until(0.2).row, "throttle", "thermal_s", "power_w") == (Throttle.THERMAL, 0.1, 742)
 
 
 def test_mi300_throttling_is_the_change_in_its_accumulators(amd):
+    if binding_version() < (6, 3):
+        pytest.skip("this amdsmi has no accumulators")
+
     def table(ticks, power, heat):
         return mi300x_metrics(accumulation_counter=ticks, ppt_residency_acc=power, hbm_thm_residency_acc=heat)
 
@@ -165,6 +187,50 @@ def test_an_apu_table_is_not_read_as_a_radeons_and_its_memory_includes_gtt(machi
     rig = machine(files_of({"gpu_metrics": table, "hwmon/hwmon2/temp1_input": 25000} | memory))
     assert (rig.gpu.integrated, rig.gpu.memory_mib, rig.machine.problems) == (True, 2048, [])
     assert picked(rig.row, "temp_c", "throttle", "mem_used_mib") == (25, None, 2048)
+
+
+@pytest.mark.parametrize("revision", [2, 3, 4])
+@pytest.mark.parametrize(
+    ("mask", "expected"),
+    [
+        (1 << 4 | 1 << 32, Throttle.POWER_CAP | Throttle.THERMAL),
+        (1 << 47, Throttle.HW_SLOWDOWN),
+        (1 << 21 | 1 << 33 | 1 << 46, 0),  # the CPU cores' own limits
+        (2**64 - 1, None),
+    ],
+)
+def test_an_apus_mask(machine, revision, mask, expected):
+    table = struct.pack("<HBB", 128, 2, revision) + b"\x10" * 116 + struct.pack("<Q", mask)
+    rig = machine(files_of({"gpu_metrics": table, "hwmon/hwmon2/temp1_input": 25000}))
+    assert picked(rig.row, "throttle", "temp_c", "power_w") == (expected, 25, None)
+
+
+@pytest.mark.parametrize(
+    ("rises", "expected"),
+    [
+        ((0, 0, 0, 0, 0, 0, 0), 0),
+        ((9, 0, 0, 0, 0, 0, 0), Throttle.HW_SLOWDOWN),
+        ((0, 9, 9, 9, 0, 0, 0), Throttle.POWER_CAP),
+        ((0, 0, 0, 0, 9, 0, 0), 0),  # the CPU cores' heat
+        ((0, 0, 9, 0, 0, 9, 0), Throttle.POWER_CAP | Throttle.THERMAL),
+        ((0, 0, 0, 0, 0, 0, 9), Throttle.THERMAL),
+        ((-9,) * 7, 0),  # a restart
+    ],
+)
+def test_an_apus_throttling_is_the_change_in_its_residencies(machine, tmp_path, rises, expected):
+    def files(counts):
+        return files_of({"gpu_metrics": metrics((3, 0), {"counts": counts}, 264, {"counts": (228, "7I")})})
+
+    rig = machine(files((100,) * 7))
+    assert "throttle" not in rig.row
+    build_tree(tmp_path / "root", files(tuple(100 + rise for rise in rises)))
+    assert [rig.until(t_s).row["throttle"] for t_s in (0.2, 0.4)] == [expected, 0]
+
+
+def test_the_residencies_of_a_captured_apu(shared_data):
+    capture = json.loads((shared_data / "captures/amd-sysfs/strixpoint.json").read_text())
+    table = amd_table.from_sysfs(bytes.fromhex(*capture["hex"].values()))
+    assert list(table.values()) == [28, 1868, 92382, 257, 0, 0]
 
 
 def test_a_container_lists_only_the_cards_that_it_was_given(machine):
