@@ -17,6 +17,8 @@ _LIMIT_LABELS = {
     "pcie_width": "x{}",
     "quota_cores": "quota of {:g} cores",
 }
+# A part of the throttle causes, and no sensor of its own.
+_ONLY_IF_SET = "throttle_unknown"
 
 
 def sections(
@@ -55,11 +57,12 @@ def _device(device: Device, readings: dict[str, float | None]) -> Section:
     answers = [
         f"{_label(channel)} {phrases.reading(channel, value)}"
         for channel, value in readings.items()
-        if value is not None
+        if value is not None and (value or channel != _ONLY_IF_SET)
     ]
     silent: dict[str, list[str]] = {}
     for channel, reason in device.missing.items():
-        silent.setdefault(reason, []).append(_label(channel))
+        if channel != _ONLY_IF_SET:
+            silent.setdefault(reason, []).append(_label(channel))
     lines = [
         Line("device", ", ".join(str(part) for part in identity if part), "quiet"),
         Line("limits", ", ".join(limits), "quiet"),

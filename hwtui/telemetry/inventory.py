@@ -80,7 +80,8 @@ class Inventory:
         return next(f"gpu:{index}" for index in itertools.count() if f"gpu:{index}" not in taken)
 
     def _new_poller(self, device: Device) -> DevicePoller:
-        self.pollers.append(DevicePoller(device, self._guard, len(self.pollers) * _PHASE_STEP % 1))
+        phase = len(self.pollers) * _PHASE_STEP % 1
+        self.pollers.append(DevicePoller(device, self._guard, phase, self._orders.missing_after_s))
         return self.pollers[-1]
 
     def _equip(self, device: Device, card: Card) -> None:

@@ -23,8 +23,6 @@ Row = dict[str, int | float]
 
 # A failed reading is retried on the next few polls, and after that at the slow rate.
 QUICK_RETRIES = 3
-# A channel that once answered is described as missing after this long, so that a blip changes nothing.
-MISSING_AFTER_S = 5.0
 
 _DECIMALS = {"W": 1, "°C": 1, "%": 1, "J": 1, "s": 3, "cores": 2}
 # Polls come a little early or late; without slack a reading that is due at one would slip to the next.
@@ -48,11 +46,12 @@ class _Slot:
 class DevicePoller:
     """Keeps `device.missing` up to date, and leaves what happened in `incidents`."""
 
-    def __init__(self, device: Device, guard: Guard, phase: float = 0.0) -> None:
+    def __init__(self, device: Device, guard: Guard, phase: float, missing_after_s: float) -> None:
         self.device = device
         self.incidents: list[Incident] = []
         self._guard = guard
         self._phase = phase
+        self._missing_after_s = missing_after_s
         self._slots: list[_Slot] = []
         self._channels: dict[str, None] = {}
         self._reasons: dict[str, str] = {}
@@ -178,6 +177,6 @@ class DevicePoller:
                 continue
             if channel in self._last_row:
                 self._silent_since_s[channel] = t_s
-            if t_s - self._silent_since_s.get(channel, -math.inf) >= MISSING_AFTER_S:
+            if t_s - self._silent_since_s.get(channel, -math.inf) >= self._missing_after_s:
                 missing[channel] = self._reasons.get(channel, "it stopped answering")
         self.device.missing, self._last_row = missing, row

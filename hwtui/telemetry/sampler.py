@@ -13,7 +13,7 @@ from hwtui.telemetry.connection import START_HANG_S, Connection
 from hwtui.telemetry.feed import Feed, SensorEvent
 from hwtui.telemetry.guard import Quarantine
 from hwtui.telemetry.readings import explain
-from hwtui.telemetry.wire import Orders
+from hwtui.telemetry.wire import MISSING_AFTER_S, Orders
 
 # Rows wait in the pipe in between, so a crash loses none of them.
 WAKE_S = 0.5
@@ -30,9 +30,16 @@ SURVEY_POLLS = 2
 class Sampler:
     """Calls `emit` from its own thread, with a `Described` first. Times count from `origin`."""
 
-    def __init__(self, origin: float, emit: Callable[[SensorEvent], None], wake_s: float = WAKE_S) -> None:
+    def __init__(
+        self,
+        origin: float,
+        emit: Callable[[SensorEvent], None],
+        wake_s: float = WAKE_S,
+        missing_after_s: float = MISSING_AFTER_S,
+    ) -> None:
         self._origin = origin
         self._wake_s = wake_s
+        self._missing_after_s = missing_after_s
         self._feed = Feed(emit)
         self._quarantine = Quarantine()
         self._undescribed_s = 0.0
@@ -77,6 +84,7 @@ class Sampler:
             bans=self._quarantine.bans(self._now()),
             known=feed.described.devices if feed.described else [],
             lost=feed.lost,
+            missing_after_s=self._missing_after_s,
         )
         try:
             connection = Connection(orders)
@@ -117,7 +125,8 @@ def survey() -> tuple[Described, dict[str, dict[str, float | None]]]:
             if polls >= SURVEY_POLLS:
                 polled.set()
 
-    sampler = Sampler(time.monotonic(), collect, EAGER_WAKE_S)
+    # Too short to wait out a silence: whatever has not answered by the end needs its reason.
+    sampler = Sampler(time.monotonic(), collect, EAGER_WAKE_S, missing_after_s=0)
     sampler.start()
     try:
         described.wait()

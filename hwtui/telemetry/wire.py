@@ -7,6 +7,9 @@ from hwtui.session.events import Described, Noticed
 from hwtui.session.record import Device
 from hwtui.telemetry.guard import Ban
 
+# A channel that once answered is described as missing after this long, so that a blip changes nothing.
+MISSING_AFTER_S = 5.0
+
 
 class Orders(Struct, kw_only=True):
     """The process's one argument. After a restart it says what its predecessors found."""
@@ -17,6 +20,7 @@ class Orders(Struct, kw_only=True):
     known: list[Device] = []
     # The ids of the devices that were lost.
     lost: list[str] = []
+    missing_after_s: float = MISSING_AFTER_S
 
 
 class Polled(Struct, tag=True):

@@ -16,7 +16,7 @@ from hwtui.telemetry.feed import Feed
 from hwtui.telemetry.guard import Quarantine
 from hwtui.telemetry.sampler import Sampler, survey
 from hwtui.telemetry.wire import Polled
-from tests.standins.amd import amd_environment, radeon
+from tests.standins.amd import amd_environment, mi300x, radeon
 from tests.standins.nvml import VERSION_MISMATCH, h200, nvml_environment
 from tests.standins.script import CRASH, HANG, Timeline
 from tests.standins.system import build_tree
@@ -72,6 +72,14 @@ def test_a_survey_of_both_vendors_prints_nothing_and_leaves_no_process(tmp_path,
     assert {"python", "hwtui", "nvidia-ml-py", "amdsmi"} <= described.machine.versions.keys()
     assert tuple(capfd.readouterr()) == ("", "")
     assert set(psutil.Process().children()) <= before
+
+
+def test_a_survey_gives_a_reason_for_a_counter_that_stands_still(tmp_path, use):
+    use(amd_environment(tmp_path, [mi300x()]))
+    described, rows = survey()
+    cpu, gpu = described.devices
+    assert {gpu.missing["energy_j"], gpu.missing["throttle"]} == {"its counter stands still"}
+    assert rows["cpu"]["util_pct"] is not None and "util_pct" not in cpu.missing
 
 
 def test_mismatched_libraries_print_nothing_and_sysfs_still_answers(tmp_path, use, capfd):
