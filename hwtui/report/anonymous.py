@@ -36,11 +36,14 @@ _NOBODY = re.compile(
 )
 _HOME = re.compile(r"[/\\](?:home|Users)[/\\]+([\w.-]+)|\b(?:USER|LOGNAME|USERNAME)=([\w.-]+)")
 _USER_AT_HOST = re.compile(r"(?<![\w.-])([a-zA-Z_][\w.-]*)@([a-zA-Z][\w-]*(?:\.[\w-]+)*)")
-_USERS_WORKLOAD = re.compile(r"(.*[/\\])[^/\\]+:\w+")
+_USERS_WORKLOAD = re.compile(r"((.*)[/\\][^/\\]+):\w+")
 _ROOT = r"(?:~[\w.-]*|\.\.?)?/(?!(?:dev|proc|sys)/)|[A-Za-z]:\\|\\\\"
+_UNSPACED = r"""[^\s"'`:,;()<>\[\]]*[\w/]"""
+# Outside quotes, a space is part of a path only where the next word leads on to more of it.
+_REST_OF_PATH = rf"{_UNSPACED}(?:[ ]\w[\w.-]*[/\\](?=\w\w){_UNSPACED})*"
 _PATH = re.compile(
     rf"""(?<=["'])(?:{_ROOT})[^"'\n]+(?=["'])             # in quotes it may hold spaces
-    | (?<![\w/.%°)>\\-])(?:{_ROOT})[^\s"'`:,;()<>\[\]]*[\w/]
+    | (?<![\w/.%°)>\\-])(?:{_ROOT}){_REST_OF_PATH}
     | (?<![\w/.-])(?!path-\d+/)(?:[\w.-]+/)+[\w.-]+\.[a-z]{{2,}}\b  # relative: the suffix tells it from GB/s
     """,
     re.VERBOSE,
@@ -80,7 +83,8 @@ def anonymise(tree: _Tree, *, hosts: Iterable[str] = (), users: Iterable[str] = 
 class _Aliases:
     def __init__(self) -> None:
         self.known: dict[str, str] = {}
-        # The folders of users' workloads, which no pattern could delimit: they may hold anything.
+        # Users' workloads and their folders, which no pattern could delimit: they may hold anything.
+        self.scripts: set[str] = set()
         self.folders: set[str] = set()
         self.nodes: set[str] = set()
         self._given: dict[tuple[str, str], str] = {}
@@ -118,7 +122,9 @@ class _Aliases:
                 for stem in sorted(name for name in workloads if f"{text}.".startswith(f"{name}.")):
                     self.learn("workload", stem)
             elif field in ("workload", "what") and (match := _USERS_WORKLOAD.fullmatch(text)):
-                self.folders.add(match[1])
+                self.scripts.add(match[1])
+                # Alone, a relative folder is just a word.
+                self.folders.add(match[2] if re.match(rf"(?:{_ROOT}).", match[2]) else f"{match[2]}/")
         for _, text in dict.fromkeys(texts):
             for match in _HOME.finditer(text):
                 self.learn("user", match[1] or match[2])
@@ -132,7 +138,7 @@ class _Rewriter:
         self._aliases = aliases
         self._folded = {name.lower(): alias for name, alias in aliases.known.items()}
         self._names = re.compile(rf"(?<![^\W_])(?:{_any_of(aliases.known)})(?![^\W_])", re.IGNORECASE)
-        self._folders = re.compile(rf"(?<![\w/.-])(?:{_any_of(aliases.folders)})")
+        self._own_paths = _paths_in(aliases.folders - {"/"}, aliases.scripts)
         self._node_prefixes = re.compile(rf"(?<![\w.-])(?:{_any_of(aliases.nodes)})(?=/(?:cuda:|gpu:|cpu))")
         self._scrub = cache(self._scrubbed)
 
@@ -154,7 +160,7 @@ class _Rewriter:
         alias = self._aliases.of
         if not public:
             text = self._node_prefixes.sub(lambda match: alias("host", match[0]), text)
-            text = self._folders.sub(lambda match: f"{alias('path', match[0][:-1])}/", text)
+            text = self._own_paths.sub(self._path, text)
             for kind, pattern in _PATTERNS:
                 text = self._replace(kind, pattern, text)
             text = _PATH.sub(self._path, text)
@@ -178,6 +184,15 @@ class _Rewriter:
         # A host called h100 must not take the H100 out of its card's name.
         is_model = name not in self._aliases.known and re.fullmatch(r"[A-Z]{1,3}\d+[A-Z]?", name)
         return name if is_model else self._aliases.known.get(name) or self._folded.get(name.lower(), "name")
+
+
+def _paths_in(folders: set[str], scripts: set[str]) -> re.Pattern[str]:
+    folder = f"(?:{_any_of(folders)})"
+    inside = rf"{folder}(?:(?<=/)|[/\\])"
+    quoted = rf"""(?<=["']){inside}[^"'\n]+(?=["'])"""
+    return re.compile(
+        rf"(?<![\w/.-])(?:{_any_of(scripts)}|{quoted}|{inside}{_REST_OF_PATH}|{folder}(?![\w/-]))"
+    )
 
 
 def _any_of(names: Iterable[str]) -> str:

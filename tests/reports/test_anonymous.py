@@ -92,6 +92,25 @@ def test_a_host_with_an_ordinary_name_does_not_spoil_the_session(recording, host
     )
 
 
+@pytest.mark.parametrize(
+    ("workload", "text", "expected"),
+    [
+        (WORKLOAD, "in /home/alice/secret project.", "in path-1."),
+        (WORKLOAD, "read /home/alice/secret project/acme/set.bin twice", "read path-2 twice"),
+        (WORKLOAD, "/home/alice/secret project/acme/load.py, line 3", "path-2/load.py, line 3"),
+        (WORKLOAD, "read /data/Acme Corp/set at 5 GB/s", "read path-2 at 5 GB/s"),
+        ("/srv/net.py:make", "no '/srv/a b c' or /srv/d e/fg", "no 'path-2' or path-3"),
+        (WORKLOAD, "/data/acme N/A", "path-2 N/A"),
+        ("models/my net.py:make", "models/acme and two models", "path-2 and two models"),
+        ("models/my net.py:make", "models/my net.py:make failed", "path-1/my net.py:make failed"),
+        ("/net.py:make", "1 / 2 of /dev/kfd", "1 / 2 of /dev/kfd"),
+    ],
+)
+def test_a_path_goes_whole(workload, text, expected):
+    copy = anonymise(session(result(100, workload=workload, notes=[text])))
+    assert copy.results[0].notes == [expected]
+
+
 def test_what_only_looks_private_stays():
     text = "660 TFLOP/s, I/O, N/A, 5 °C/min, 1/2, /dev/kfd, 0000:0c:00.0, 1:02:04, c10::Error, 580.178.04"
     made = session(result(100, notes=[text]))
