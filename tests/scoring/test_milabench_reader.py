@@ -133,6 +133,12 @@ def test_files_that_give_no_row_are_named(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("codes", "verdict"), [([None], "unknown"), ([0, None], "pass")])
+def test_a_run_in_which_no_process_ended_is_no_pass(tmp_path, codes, verdict):
+    write_run(tmp_path, *(process("a", STEADY, code=code) for code in codes))
+    assert judged(tmp_path).verdict == verdict
+
+
 def test_folders_are_pooled_and_follow_one_another(tmp_path):
     old = write_run(tmp_path / "old", process("a", [100.0] * 10, device="0"))
     new = write_run(

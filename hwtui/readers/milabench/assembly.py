@@ -89,7 +89,8 @@ class Assembly:
 
     def session(self) -> Session:
         session = self._session
-        session.ending = "complete"
+        ended = any(result.status != "interrupted" for result in session.results)
+        session.ending = "complete" if ended else "unfinished"
         session.devices = sorted(self._devices.values(), key=lambda device: (len(device.id), device.id))
         for device, rows in self._rows.items():
             rows.sort(key=lambda row: row[0])
