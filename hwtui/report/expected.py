@@ -1,6 +1,7 @@
 """The report's section on results against their references."""
 
 from hwtui.report.parts import Line, Section, Table, Tone
+from hwtui.report.phrases import result_label
 from hwtui.session.record import Result, Session
 from hwtui.session.scores import Expected, Reference
 from hwtui.session.wording import figure
@@ -29,7 +30,7 @@ def section(session: Session) -> Section:
         word, tone = standing(result.perf, expected)
         peak = _against(expected.peak, expected.peak_pct)
         healthy = _against(expected.healthy, expected.healthy_pct)
-        names = [result.workload, *[result.device] * several]
+        names = [result_label(result), *[result.device] * several]
         table.rows.append(
             [*names, figure(result.perf), *peak * with_peak, *healthy, figure(expected.floor), word]
         )

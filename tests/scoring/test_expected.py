@@ -5,6 +5,7 @@ import csv
 import pytest
 
 from hwtui.report import scores
+from hwtui.report.expected import section as expected_section
 from hwtui.report.text import TextLayout
 from hwtui.session import store
 from hwtui.session.channels import Throttle
@@ -153,3 +154,9 @@ def test_a_plain_check_has_no_score():
     session = peaks_at(1)
     assert store.encode(session).count(b'"scores":{}') == 1
     assert [section.title for section in scores.sections(session)] == ["Against expected"]
+
+
+def test_the_report_tells_repeats_apart():
+    session = session_of(gpu(), [result("bf16", 678), result("bf16", 300, repeat=1)])
+    rows = expected_section(session).table.rows
+    assert [(row[0], row[-1]) for row in rows] == [("bf16", "as expected"), ("bf16 #2", "BELOW")]
