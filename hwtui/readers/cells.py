@@ -10,6 +10,8 @@ from hwtui.readers import units
 from hwtui.readers.block import Cells, Floats, Remembered
 
 UNREADABLE = -math.inf
+# In place of a unit, for a mask whose cells lack the 0x.
+HEX = "hex"
 
 _NO_READING = re.compile(
     r"[-–—?.]*|#?n/?a|nan|none|null|nil|<na>|err!?|error|unknown( error)?|not? (supported|available|data)|"
@@ -37,6 +39,7 @@ _REASON_BITS = {
     **dict.fromkeys(["hwpowerbrakeslowdown", "hwpowerbrake", "powerbrake"], 0x80),
     "displayclocksetting": 0x100,
 }
+_REASON_PREFIX = re.compile("^(nvmlclocks(throttle|event)reason|clocks(throttle|event)reasons)")
 _LARGEST = 1e30
 _BLOCKS_PER_LOOK = 16
 _MOST_LABELS = 1_000
@@ -63,6 +66,14 @@ def is_value(cell: str) -> bool:
 
 def is_flag(cell: str) -> bool:
     return cell in ("0", "1") or _letters(cell) in _FLAGS
+
+
+def named_reasons(cell: str) -> int | None:
+    """The mask that a list of NVML's names stands for."""
+    names = [_REASON_PREFIX.sub("", _letters(name)) for name in re.split(r"[|,;+/]", cell)]
+    return (
+        sum({_REASON_BITS[name] for name in names}) if all(name in _REASON_BITS for name in names) else None
+    )
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -110,7 +121,7 @@ class Numbers:
     """A column of one quantity, in the session's unit wherever the header or the cell names a unit."""
 
     def __init__(self, quantity: str, unit: str | None, mark: str | None) -> None:
-        self.has_unit = unit is not None
+        self.has_unit, self._in_hex = unit is not None, unit == HEX
         self._quantity, self._mark = quantity, mark
         self._blocks_read, self._seldom_repeats = 0, False
         self._conversions = {"": units.conversion(quantity, unit or "") or (0.0, 1.0)}
@@ -199,12 +210,11 @@ class Numbers:
 
     def _mask(self, cell: str) -> float:
         text = clean(cell).lower()
-        if re.fullmatch(r"0x[0-9a-f]{1,16}|0[0-9a-f]{15}", text):
+        if re.fullmatch(r"(0x)?[0-9a-f]{1,16}" if self._in_hex else r"0x[0-9a-f]{1,16}|0[0-9a-f]{15}", text):
             mask = int(text, 16)
             return mask if mask < 2**53 else math.nan  # all ones stands for no answer
-        names = [_letters(name) for name in re.split(r"[|,;+]", text)]
-        if all(name in _REASON_BITS for name in names):
-            return sum({_REASON_BITS[name] for name in names})
+        if (named := named_reasons(text)) is not None:
+            return named
         value = self._number(cell)
         if math.isfinite(value):
             return value if 0 <= value < 2**53 and value % 1 == 0 else math.nan

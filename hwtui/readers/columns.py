@@ -7,7 +7,17 @@ import numpy as np
 
 from hwtui.readers import vocabulary
 from hwtui.readers.block import Block, Floats
-from hwtui.readers.cells import Labels, Numbers, clean, decimal_mark, is_flag, is_missing, is_value
+from hwtui.readers.cells import (
+    HEX,
+    Labels,
+    Numbers,
+    clean,
+    decimal_mark,
+    is_flag,
+    is_missing,
+    is_value,
+    named_reasons,
+)
 from hwtui.readers.layout import Layout
 from hwtui.readers.timestamps import Timestamps, is_timestamp
 from hwtui.readers.vocabulary import Meaning
@@ -57,15 +67,24 @@ def choose_columns(layout: Layout, first: Block) -> list[Column]:
 
 def _confirmed(name: str, meaning: Meaning | None, sample: list[str]) -> Meaning | None:
     """The cells decide: "power_cap" is watts or a flag, "throttle" a mask or a flag."""
-    if meaning is None or meaning.role not in ("power_limit_w", "mask"):
+    if meaning and meaning.role not in ("power_limit_w", "mask"):
         return meaning
     cells = {clean(cell) for cell in sample if not is_missing(cell)}
+    if meaning is None:
+        is_nvidias = bool(cells) and cells <= {"Active", "Not Active"}
+        return vocabulary.as_flag(name) if is_nvidias else None
     if meaning.role == "power_limit_w":
         is_cause = bool(cells) and meaning.unit is None and all(map(is_flag, cells))
         return meaning._replace(role="flag:POWER_CAP") if is_cause else meaning
+    if "hex" in name.lower() or any(
+        re.fullmatch(r"\d+[a-f]|[a-f]\d+|0\d+", cell, re.IGNORECASE) for cell in cells
+    ):
+        return meaning._replace(unit=HEX)
     # A lone flag names no cause, and its 1 is not the mask's 1, which means idle.
     says_mask = re.search("reason|mask|bits", name, re.IGNORECASE)
-    return meaning if says_mask or any(cell.startswith("0x") for cell in cells) else None
+    return (
+        meaning if says_mask or any(cell.startswith("0x") or named_reasons(cell) for cell in cells) else None
+    )
 
 
 def _decimal_marks(samples: dict[int, list[str]], delimiter: str) -> dict[int, str | None]:

@@ -38,7 +38,7 @@ def describe(table: Table, gpu: Gpu, readings: dict[str, Floats], channels: dict
     device = Device(
         id="",
         name=name,
-        vendor=_VENDOR_OF_TOOL.get(table.tool) or next(named, None),
+        vendor=_VENDOR_OF_TOOL.get(table.tool) or next(named, None) or _vendor_by_sensors(table, readings),
         uuid=labels.get("uuid"),
         pci=pci[1] if pci else None,
     )
@@ -58,6 +58,13 @@ def describe(table: Table, gpu: Gpu, readings: dict[str, Floats], channels: dict
             advice = f" (log {field})" if table.tool == vocabulary.NVIDIA_SMI else ""
             device.missing.setdefault(channel, f"not in the log{advice}")
     return device
+
+
+def _vendor_by_sensors(table: Table, readings: dict[str, Floats]) -> str | None:
+    """It decides what is hot: AMD's hotspot runs at temperatures that would throttle NVIDIA's core."""
+    only_hotspot = "hotspot" in readings and "temp_c" not in readings
+    is_plain = table.tool == vocabulary.PLAIN
+    return "amd" if is_plain and (only_hotspot or vocabulary.names_amd_sensors(table.names)) else None
 
 
 def _set_limits(device: Device, readings: dict[str, Floats]) -> None:

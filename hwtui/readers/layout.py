@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from hwtui.readers import units, vocabulary
 from hwtui.readers.cells import clean, is_value
+from hwtui.readers.suggestion import suggest_columns
 from hwtui.readers.timestamps import is_timestamp
 from hwtui.session.errors import InputError
 from hwtui.session.wording import counted
@@ -205,7 +206,13 @@ def _refuse_report(lines: list[str], name: str) -> None:
 def _explain_no_header(lines: list[str], name: str) -> str:
     first = next(line for line in lines if not is_blank(line)).strip()
     if is_value(first) or any(is_value(cell) or is_timestamp(cell) for cell in re.split(r"[,;\t]", first)):
-        return f'{name} has no header, but starts "{first[:60]}": {_ASK_FOR_COLUMNS}'
+        guess = suggest_columns(split(first, ","))
+        ask = (
+            f"name the columns in order; by their units, they may be --columns={guess}"
+            if guess
+            else _ASK_FOR_COLUMNS
+        )
+        return f'{name} has no header, but starts "{first[:60]}": {ask}'
     return (
         f'{name} starts "{first[:80]}", and has no column of GPU readings or step times '
         f"that hwtui knows: {_ASK_FOR_COLUMNS}"

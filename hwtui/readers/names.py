@@ -13,7 +13,7 @@ _SYNONYMS = {
     "util": "utilization utilisation utilized use usage load busy activity",
     "graphics": "gfx gr graphic",
     "used": "allocated alloc",
-    "limit": "cap lim",
+    "limit": "cap lim capping",
     "max": "maximum",
     "throttle": "throttled throttling throttles thr event events",
     "reasons": "reason",
@@ -53,8 +53,17 @@ _COMPOUNDS = {
     "memused": "mem used",
     "smclk": "sm clock",
     "memclk": "mem clock",
+    "(sm|gpu|mem|core)clock": r"\1 clock",
+    "gpupower": "gpu power",
+    "powerdraw": "power",
+    "power (used|consumed)": "power",
+    "plimit": "power limit",
+    "temp([cf])": r"temp \1",
+    "powerw": "power w",
+    "modelname": "model name",
+    "wallclock": "wall",
 }
-_RATE = re.compile(r"(it|iter|step|batch)\w*?( ?/ ?|[_ ]?per[_ ]?)(s|min)", re.IGNORECASE)
+_RATE = re.compile(r"(it|iter|step|batch)\w*?( ?/ ?|[_ ]?per[_ ]?)(s|min|h)", re.IGNORECASE)
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]*)[\])]")
 _CAMEL_UNIT = re.compile(
     r"(?<![a-z])(?:[MGKk]Hz|[MGK]iB|[mukµ][WJ]h?|mC)(?![a-z])|(?<=[a-z])(?:[MGK]Hz|[MGK]iB)"

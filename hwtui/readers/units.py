@@ -29,8 +29,8 @@ FACTORS: dict[str, dict[str, float]] = {
         **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3),
         **dict.fromkeys(["us", "usec", "micros", "microseconds"], 1e-6),
         **dict.fromkeys(["ns", "nanos", "nanoseconds"], 1e-9),
-        **dict.fromkeys(["min", "mins", "minutes"], 60),
-        **dict.fromkeys(["h", "hours"], 3600),
+        **dict.fromkeys(["min", "mins", "minute", "minutes"], 60),
+        **dict.fromkeys(["h", "hour", "hours"], 3600),
     },
     "count": {"errs": 1, "x": 1, "lanes": 1},
 }

@@ -21,19 +21,29 @@ _ROLES: dict[str, tuple[str, str]] = {
     "power_w": (
         "power",
         "power|socket power|board power|total board power|total power|graphics package power|"
-        "socket graphics package power|power util|power instant",
+        "socket graphics package power|power util|power instant|ppt",
     ),
-    "power_limit_w": ("power", "enforced power limit|power limit|power management limit|power mgmt limit"),
+    "power_limit_w": (
+        "power",
+        "enforced power limit|power limit|power management limit|power mgmt limit|"
+        "max graphics package power|limit",
+    ),
     "temp_c": ("temperature", "temp|gtemp|temp die"),
     "hotspot": ("temperature", "hotspot|hotspot temp"),
     "edge_temp_c": ("temperature", "edge|edge temp"),
-    "mem_temp_c": ("temperature", "mem temp|mtemp|mem hotspot temp|mem"),
+    "mem_temp_c": ("temperature", "mem temp|mtemp|mem hotspot temp|mem hotspot|mem"),
     "temp_margin_c": ("margin", "temp tlimit|tlimit|temp margin|thermal margin"),
     "util_pct": ("share", "util|graphics util|sm util|compute util|sm|graphics"),
-    "mem_util_pct": ("share", "mem controller util|mem read write util|umc util|mem copy util|mem util"),
+    "mem_util_pct": (
+        "share",
+        "mem controller util|mem read write util|umc util|mem copy util|mem ctrl util|mem util",
+    ),
     "mem_used_mib": ("memory", "mem used|mem total used|mem util|mem|used"),
     "fan_pct": ("share", "fan|fan util"),
-    "processes": ("count", "processes|processes count|compute processes|compute processes count"),
+    "processes": (
+        "count",
+        "processes|processes count|compute processes|compute processes count|compute apps count",
+    ),
     "pcie_gen": ("count", "pcie link gen|pcie gen|pcie link gen gpucurrent"),
     "pcie_width": ("count", "pcie link width|pcie width"),
     "pcie_replays": ("count", "pcie replay|pcie replays|pcie replay count|pcie replay counters|replay count"),
@@ -79,8 +89,14 @@ _ROLES: dict[str, tuple[str, str]] = {
         "hw thermal slowdown|hw thermal|prochot violation|prochot violation util|phot tviol",
     ),
     "flag:HW_SLOWDOWN": ("flag", "hw slowdown"),
-    "flag:POWER_BRAKE": ("flag", "hw power brake slowdown|hw power brake|power brake|power brake slowdown"),
-    "flag:CLOCK_SETTING": ("flag", "applications setting|applications clock setting|app clock setting"),
+    "flag:POWER_BRAKE": (
+        "flag",
+        "hw power brake slowdown|hw power brake|power brake|power brake slowdown|hw brake|hw power",
+    ),
+    "flag:CLOCK_SETTING": (
+        "flag",
+        "applications setting|applications clock setting|app setting|app settings",
+    ),
     "flag:SYNC_BOOST": ("flag", "sync boost"),
     "ticks:POWER_CAP": ("count", "ppt accumulated|ppt residency acc"),
     "ticks:THERMAL": ("count", "socket thermal accumulated|socket thm residency acc"),
@@ -98,7 +114,7 @@ _ROLES: dict[str, tuple[str, str]] = {
     "step": ("time", "step time|step duration|step|time per step|per step|step elapsed|duration|step wall"),
     "index": ("text", "index|number|minor number"),
     "uuid": ("text", "uuid"),
-    "pci": ("text", "pci bus index|bus index|bdf|pci bus"),
+    "pci": ("text", "pci bus index|bus index|bdf|pci bdf|pci bus"),
     "serial": ("text", "serial|serial number"),
     "name": ("text", "name|product name|model name|market name|series"),
     "host": ("text", "host|host name"),
@@ -109,18 +125,18 @@ IDENTITY = frozenset(role for role, (quantity, _) in _ROLES.items() if quantity 
 # Words that add nothing to any name, and those that add nothing to a throttle cause's.
 _FILLER = frozenset(
     {"gpu", "current", "cur", "core", "avg", "average", "mean", "draw", "consumption", "sensor", "speed"}
-    | {"nvidia", "nvml", "smi", "dcgm", "fi", "in", "is"}
+    | {"nvidia", "nvml", "smi", "dcgm", "fi", "in", "is", "reported"}
 )
 _ABOUT_THROTTLING = frozenset({"throttle", "reasons"})
 _THROTTLE_FILLER = _ABOUT_THROTTLING | {"clock", "active", "status", "flag"}
 # Without a word about throttling or a unit, these phrases could be anything.
 _VAGUE_CAUSES = ({"power"}, {"power", "limit"}, {"thermal"}, {"idle"}, {"mask"}, set[str]())
-_NEED_A_UNIT = ({"sm"}, {"graphics"}, {"mem"}, {"used"}, {"step"})
+_NEED_A_UNIT = ({"sm"}, {"graphics"}, {"mem"}, {"used"}, {"step"}, {"limit"}, {"ppt"})
 _TIME_WORDS = frozenset(
-    {"time", "date", "elapsed", "epoch", "unix", "utc", "iso", "wall", "uptime", "monotonic"}
+    {"time", "date", "elapsed", "epoch", "unix", "utc", "iso", "wall", "uptime", "monotonic", "mono"}
 )
 _TIME_FILLER = frozenset(
-    {"mono", "local", "rel", "relative", "since", "start", "end", "sample", "host", "clock", "offset", "run"}
+    {"local", "rel", "relative", "since", "start", "end", "sample", "host", "clock", "offset", "run"}
     | {"now", "8601", "hh", "mm", "ss", "yyyymmdd", "perf", "total"}
 )
 _BARE_UNITS = {"power": "power_w", "frequency": "clock_mhz", "time": "time"}
@@ -176,7 +192,15 @@ def recognise_tool(names: list[str]) -> str:
         return HWINFO
     if bare & {"gtemp", "pclk", "sbecc", "bar1", "rxpci"} or {"sm", "mem", "enc"} <= bare:
         return DMON
-    amd = {"socket_power", "gfx_activity", "umc_activity", "gfx_usage", "hotspot_temperature", "used_vram"}
+    amd = {
+        "socket_power",
+        "gfx_activity",
+        "umc_activity",
+        "gfx_usage",
+        "hotspot_temperature",
+        "used_vram",
+        "xcp",
+    }
     if (
         bare & amd
         or {"edge", "hotspot"} <= bare
@@ -188,6 +212,18 @@ def recognise_tool(names: list[str]) -> str:
     return PLAIN
 
 
+def names_amd_sensors(names: list[str]) -> bool:
+    """Whether a home-made log, or rocm-smi's, uses the words of AMD's driver."""
+    words = {word for name in map(parse_name, names) if _by_words(name) for word in name.words}
+    return "reasons" not in words and not words.isdisjoint({"sclk", "edge", "ppt"})
+
+
+def as_flag(name: str) -> Meaning | None:
+    """What a vague name such as "thermal" means over cells that say Active or Not Active."""
+    meaning = _by_words(parse_name(f"throttle {name}"))
+    return meaning if meaning and meaning.role.startswith("flag:") else None
+
+
 def meanings(names: list[str]) -> list[Meaning | None]:
     tool = recognise_tool(names)
     known = dict(_TOOL_NAMES.get(tool, {}))
@@ -195,6 +231,9 @@ def meanings(names: list[str]) -> list[Meaning | None]:
         # `amd-smi metric` has a temperature under this name, and `amd-smi monitor` a utilisation.
         known["mem"] = "mem_temp_c" if "hotspot" in map(_bare, names) else "mem_util_pct"
     found = {name: _meaning(name, tool, known) for name in set(names)}
+    if tool == PLAIN and any(m and m.role == "mask" for m in found.values()) and names_amd_sensors(names):
+        # AMD's bits differ from NVML's, and from chip to chip.
+        found = {name: None if m and m.role == "mask" else m for name, m in found.items()}
     return _with_steps_settled(names, [found[name] for name in names])
 
 
@@ -260,6 +299,8 @@ def _without_words(name: Name) -> Meaning | None:
     if name.unit is None:
         return Meaning("index") if set(name.words) == {"gpu"} and name.gpu is None else None
     about_the_gpu = {"share": "util_pct", "temperature": "temp_c"} if "gpu" in name.words else {}
+    if name.words == ("core",):
+        about_the_gpu = {"temperature": "temp_c"}
     for quantity, role in (_BARE_UNITS | about_the_gpu).items():
         if name.unit in units.FACTORS[quantity] and not (role == "time" and name.words):
             return Meaning(role, name.unit, 200, name.gpu)

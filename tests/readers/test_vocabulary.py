@@ -1,4 +1,8 @@
+"""Column names and units, in made-up logs."""
+
 import pytest
+
+from hwtui.session.channels import Throttle
 
 
 @pytest.mark.parametrize(
@@ -34,6 +38,22 @@ import pytest
         ("pcie.link.width.current", "8", "pcie_width", 8),
         ("ecc.errors.uncorrected.volatile.total", "2", "ecc_uncorrected", 2),
         ("remapped_rows.pending", "Yes", "remap_pending", 1),
+        ("Power Used", "250", "power_w", 250),
+        ("powerdraw", "250", "power_w", 250),
+        ("ppt_w", "250", "power_w", 250),
+        ("cap_w", "300", "power_limit_w", 300),
+        ("Max Graphics Package Power (W)", "300", "power_limit_w", 300),
+        ("core_c", "70", "temp_c", 70),
+        ("tempf", "176", "temp_c", 80),
+        ("mem_junction_c", "90", "mem_temp_c", 90),
+        ("smclock", "1410", "clock_mhz", 1410),
+        ("compute_apps_count", "2", "processes", 2),
+        ("hw_power", "1", "throttle", Throttle.POWER_BRAKE),
+        ("throttle", "SW_POWER_CAP|hw_thermal", "throttle", Throttle.POWER_CAP | Throttle.HW_THERMAL),
+        ("reasons", "nvmlClocksEventReasonSwThermalSlowdown", "throttle", Throttle.THERMAL),
+        ("throttle_hex", "20", "throttle", Throttle.THERMAL),
+        ("throttle_mask", "0020", "throttle", Throttle.THERMAL),
+        ("throttle_mask", "32", "throttle", Throttle.THERMAL),
         ("power_violation_ms", "1500", "power_cap_s", 1.5),
     ],
 )
@@ -58,8 +78,14 @@ def test_names_and_units(read, name, cell, channel, value):
         "fan_rpm",
         "power_pct",
         "steps_per_s",
+        "step_per_hour",
         "it/s",
         "latency_ms",
+        "thermal",
+        "limit",
+        "limit_pct",
+        "core_pct",
+        "compute_cap",
     ],
 )
 def test_near_misses_are_ignored(read, name):
@@ -75,6 +101,44 @@ def test_the_gpus_column_beats_one_that_may_be_the_hosts(read):
 def test_a_lesser_column_stands_in_for_one_without_readings(read):
     session = read("power.draw [W], power.draw.instant [W]\n[N/A], 70 W\n")
     assert session.sensors[0].columns == {"power_w": [70]}
+
+
+@pytest.mark.parametrize(("name", "seconds"), [("mono_s", 2), ("minute", 120), ("wallclock", 2)])
+def test_names_of_times(read, name, seconds):
+    assert read(f"{name},temp_c\n1,60\n3,61\n").sensors[0].t_s == [0, seconds]
+
+
+@pytest.mark.parametrize(
+    ("names", "vendor"),
+    [
+        ("sclk_mhz,temp_c", "amd"),
+        ("edge_c,junction_c", "amd"),
+        ("power_w,hotspot_c", "amd"),
+        ("temp_c,hotspot_c", None),
+        ("gfx_mhz,temp_c", None),
+        ("edge_id,temp_c", None),
+        ("sclk_mhz,throttle_reasons", None),
+    ],
+)
+def test_amds_sensors_tell_the_vendor(read, names, vendor):
+    assert read(f"t_s,{names}\n0,70,90\n").devices[0].vendor == vendor
+
+
+def test_a_vague_name_is_a_flag_over_nvidia_smis_words(read):
+    session = read("temp_c,thermal,power_w\n80,Not Active,1\n85,Active,1\n")
+    assert session.sensors[0].columns["throttle"] == [0, Throttle.THERMAL]
+
+
+def test_amds_throttle_bits_are_not_read_as_nvidias(read):
+    session = read("t_s,sclk_mhz,throttle_status\n0,2400,0x80\n")
+    assert session.sources[0].ignored == ["throttle_status"]
+
+
+def test_columns_are_suggested_for_rows_with_units_and_no_header(read, refusal):
+    log = "2026/01/31 14:05:09.250, 1, 71, P0, 1410 MHz, 250.5 W, 400.0 W, 99 %\n"
+    columns = refusal(log).partition("--columns=")[2]
+    assert columns == "timestamp,index,temperature.gpu,-,clocks.sm,power.draw,power.limit,utilization.gpu"
+    assert read(log, columns=columns).sensors[0].columns["power_limit_w"] == [400]
 
 
 def test_a_guessed_unit_is_noted(read):
