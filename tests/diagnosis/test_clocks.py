@@ -107,6 +107,14 @@ def test_a_set_clock_warns(readings):
     "readings",
     [
         AT_CAP | {"clock_mhz": 600, "temp_c": 41},
+        AT_CAP
+        | {
+            "clock_mhz": 450,
+            "temp_c": None,
+            "power_w": 600,
+            "power_limit_w": 600,
+            "limits": {"clock_mhz": 3090},
+        },
         {"clock_mhz": 210, "power_w": 60},
         {
             "clock_mhz": 300,
@@ -117,7 +125,7 @@ def test_a_set_clock_warns(readings):
             "power_limit_w": None,
         },
     ],
-    ids=["cold-at-cap", "idle-clock", "bare-log"],
+    ids=["cold-at-cap", "far-too-much-power", "idle-clock", "bare-log"],
 )
 def test_a_stuck_clock_fails(readings):
     assert kinds(gpu(**readings)) == {"clock-limited": "fail"}
@@ -153,6 +161,29 @@ def test_a_stuck_clock_fails(readings):
 )
 def test_a_free_clock_is_left_alone(readings):
     assert "clock-limited" not in kinds(gpu(**readings))
+
+
+@pytest.mark.parametrize("power_limit_w", [72, None])
+def test_a_spike_of_power_does_not_make_a_small_cards_cap_a_stuck_clock(power_limit_w):
+    capped = AT_CAP | {"clock_mhz": 690, "power_w": switch(1, 110, 71), "power_limit_w": power_limit_w}
+    assert kinds(gpu(interval_s=5, limits={"clock_mhz": 2040}, **capped)) == {"power-cap": "info"}
+
+
+def test_a_limit_lowered_part_way_is_no_stuck_clock():
+    watts = switch(20, 400, 150)
+    lowered = AT_CAP | {"clock_mhz": switch(20, 1700, 600), "power_w": watts, "power_limit_w": watts}
+    assert kinds(gpu(**lowered)) == {"power-cap": "warn"}
+
+
+def test_blips_of_utilisation_at_the_resting_clock_do_not_add_up():
+    blips = IDLE | {"util_pct": lambda t: 100 if t % 200 == 100 else 0}
+    assert kinds(gpu(seconds=1000, interval_s=20, **blips)) == {}
+
+
+def test_an_old_geforce_need_not_reach_its_top_clock():
+    flat = {"clock_mhz": 1657, "limits": {"clock_mhz": 1911}}
+    assert kinds(gpu(name="GeForce GTX 1060", **flat)) == {}
+    assert kinds(gpu(**flat)) == {"clock-limited": "warn"}
 
 
 def test_a_cpu_stuck_at_its_lowest_clock():

@@ -1,4 +1,6 @@
-"""`thermal` and `still-heating`, on made-up readings: no public log holds a long thermal ramp."""
+"""`thermal` and `still-heating`, on made-up readings: no reference log holds a long thermal ramp."""
+
+import random
 
 import pytest
 
@@ -8,6 +10,7 @@ from tests.diagnosis.made_up import (
     IDLE,
     LIMITS,
     cpu,
+    diagnosed,
     during,
     gpu,
     kinds,
@@ -22,6 +25,7 @@ THROTTLING = {
     "clock_mhz": switch(20, 1755, 1410),
     "power_w": switch(20, 350, 280),
 }
+BARE = {"limits": {}, "throttle": None, "power_limit_w": None}
 FLAGGED = THROTTLING | {"throttle": switch(20, 0, Throttle.THERMAL)}
 
 
@@ -113,6 +117,64 @@ def test_without_power_the_clock_must_stay_down():
 )
 def test_no_thermal_finding(readings):
     assert "thermal" not in kinds(gpu(**readings))
+
+
+@pytest.mark.parametrize("interval_s", [1, 5, 30])
+def test_a_warm_card_that_wanders_at_an_unlogged_cap_is_healthy(interval_s):
+    chance = random.Random(1)
+    session = gpu(
+        seconds=3600,
+        interval_s=interval_s,
+        temp_c=warming(45, 80, 60),
+        clock_mhz=lambda _: chance.gauss(1100, 90),
+        power_w=lambda _: chance.gauss(68, 5),
+        **BARE,
+    )
+    assert "thermal" not in kinds(session)
+
+
+def test_a_bare_log_that_begins_at_the_clocks_floor():
+    assert kinds(gpu(temp_c=86, clock_mhz=300, power_w=45, **BARE)) == {"thermal": "fail"}
+    assert kinds(gpu(temp_c=86, clock_mhz=600, power_w=70, **BARE)) == {}
+
+
+def test_throttling_that_takes_power_below_the_bar_for_load_is_seen_without_utilisation():
+    deep = {"clock_mhz": switch(20, 1755, 700), "power_w": switch(20, 350, 150), "util_pct": None}
+    finding = only(gpu(**THROTTLING | BARE | deep), "thermal")
+    assert (finding.severity, finding.cost_pct) == ("fail", pytest.approx(60, abs=1))
+    assert kinds(gpu(**THROTTLING | BARE | deep | {"power_w": switch(20, 350, 30)})) == {}
+
+
+def test_a_laptops_flag_at_rest_is_ignored_without_utilisation_too():
+    blind = {"temp_c": None, "util_pct": None, "power_limit_w": None, "throttle": Throttle.THERMAL}
+    assert kinds(gpu(power_w=15, **blind)) == {}
+    assert "charger" in only(gpu(power_w=45, **blind), "thermal").advice
+
+
+def test_a_hot_card_at_rest_loses_no_speed():
+    assert kinds(gpu(**IDLE | {"temp_c": 86, "throttle": Throttle.THERMAL})) == {"thermal": "warn"}
+
+
+def test_a_halved_clock_bears_out_one_flag_where_no_temperature_is_logged():
+    snapshot = {"seconds": 1, "interval_s": 1, "temp_c": None, "throttle": Throttle.THERMAL}
+    assert kinds(gpu(clock_mhz=400, **snapshot)) == {"thermal": "warn"}
+    assert kinds(gpu(**snapshot)) == {}
+
+
+@pytest.mark.parametrize(
+    ("readings", "words", "said"),
+    [
+        ({"temp_c": 90, "throttle": None}, "not ruled out: it reached 90 °C", True),
+        ({"temp_c": 90}, "not ruled out", False),
+        ({"throttle": None}, "not ruled out", False),
+        ({"seconds": 2, "interval_s": 1}, "too few samples", True),
+        ({}, "too few samples", False),
+        ({"util_pct": None, "power_w": 40}, "a load may have gone unseen", True),
+        (IDLE, "a load may have gone unseen", False),
+    ],
+)
+def test_what_a_log_cannot_show_is_said(readings, words, said):
+    assert (words in " ".join(diagnosed(gpu(**readings)).unchecked())) == said
 
 
 def test_a_radeon_is_believed_near_its_limit():

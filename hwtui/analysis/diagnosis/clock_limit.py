@@ -1,6 +1,7 @@
 """`clock-limited`: a clock that is set low (a warning) or stuck low (a failure), flagged or not."""
 
 import math
+import re
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from hwtui.session.record import Device, Finding
 _STUCK_SHARE = 0.35
 _STUCK_SHARE_SMALL = 0.25
 _SMALL_CARD_W = 150
-# No recent GPU's top clock is lower, so it stands in where the top is neither stated nor seen.
-_LEAST_TOP_MHZ = 1400.0
+# At a quarter of its top clock no card needs this much power, however warm it is.
+_TOO_MUCH_POWER_W = 400
 # A card that really drew its limit would not stay this cool.
 _COLD_C = 50
 _WELL_UNDER_CAP_SHARE = 0.7
+# Where the limit is not logged, the most that it drew may be a spike well above the limit.
+_WELL_UNDER_PEAK_SHARE = 0.5
 # A CPU under its power limit can run at a third of its turbo clock, but not under a gigahertz.
 _STUCK_CPU_MHZ = 900
 
@@ -32,6 +35,8 @@ _LEAST_AMD_TOP = ((400, 1650.0), (570, 2000.0))
 # An exactly flat clock is a lock only if it is low. Cards that state a top above this many MHz mostly
 # boost to whatever the chip allows, which can be a quarter less; the others reach their top.
 _UNREACHED_TOP_MHZ = 2050
+# Older desktop and laptop cards state a lower top, and do not reach it either.
+_BOOSTING_MODELS = re.compile("geforce|gtx|rtx|titan|quadro", re.IGNORECASE)
 _LOCKED_SHARE_BOOSTING = 0.7
 _LOCKED_SHARE = 0.88
 # Nearer the top, a lock shows as one clock at rest and under full load, and through this much warming:
@@ -50,7 +55,7 @@ class ClockLimit:
         self._pinned = Episodes(min_rows=4, min_s=10.0)
         self._previous_clock = math.nan
         self._least_clock, self._peak_ceiling, self._rest_temp = Peak(), Peak(), Latest()
-        self._has_moved = False
+        self._has_moved = self._was_busy = False
         self._pinned_warming_c = 0.0
 
     def update(self, now: Conditions) -> Mask:
@@ -72,19 +77,29 @@ class ClockLimit:
         ceiling_lowered, usual_top = self._ceiling(now, top)
         near_top = clock >= _AT_TOP_SHARE * (now.device.limits.clock_mhz or math.nan)
         is_set = now.busy & (ceiling_lowered | now.flagged(Throttle.CLOCK_SETTING) & ~near_top & ~now.at_cap)
-        stuck = _stuck(now, top) & ~is_set
+        stuck = _stuck(now) & ~is_set
         flat = _locked(now, unexplained & ~moved, top) if unexplained.any() else rows.nowhere
-        self._add(self._stuck, now, stuck, top, now.busy)
+        # A load's first row may be a blip of utilisation at the resting clock, so it counts for no time.
+        lasting = rows.dt * np.concatenate(([self._was_busy], now.busy[:-1]))
+        self._was_busy = bool(now.busy[-1])
+        self._add(self._stuck, now, stuck, top, now.busy, lasting)
         self._add(self._set, now, is_set, usual_top, now.busy)
-        self._add(self._flat, now, flat, top, now.busy | moved)
+        self._add(self._flat, now, flat, top, now.busy | moved, lasting)
         pinned = self._follow_pinned(now, unexplained)
         self._add(self._pinned, now, pinned, top, moved)
         return stuck | is_set | flat
 
     @staticmethod
-    def _add(episodes: Episodes, now: Conditions, met: Mask, top: Floats, against: Mask) -> None:
-        temp = now.rows["temp_c"]
-        episodes.add(now.rows, met, against=against, clock=now.clock, top=top, power=now.power, temp=temp)
+    def _add(
+        episodes: Episodes,
+        now: Conditions,
+        met: Mask,
+        top: Floats,
+        against: Mask,
+        seconds: Floats | None = None,
+    ) -> None:
+        seen = {"clock": now.clock, "top": top, "power": now.power, "temp": now.rows["temp_c"]}
+        episodes.add(now.rows, met, against=against, seconds=seconds, **seen)
 
     def _ceiling(self, now: Conditions, top: Floats) -> tuple[Mask, Floats]:
         """Where the top clock in force is below the model's, and the model's top clock if that is known."""
@@ -121,7 +136,7 @@ class ClockLimit:
         episodes = self._stuck or self._set or pinned or self._flat
         if not episodes:
             return None
-        clock, top = episodes.mean("clock"), episodes.mean("top")
+        clock, top, temp = episodes.mean("clock"), episodes.mean("top"), episodes.mean("temp")
         loss_pct = 100 * (1 - clock / top) if top > clock / _AT_TOP_SHARE else math.nan
         tool = "amd-smi reset --clocks" if device.made_by_amd else "nvidia-smi -rgc and -rac"
         if not self._stuck:
@@ -140,29 +155,33 @@ class ClockLimit:
             "{is} stuck at a low clock" if self._stuck else "{is} held at a set clock",
             amount("{} MHz, {}% under its {}", clock, loss_pct, top) or amount("{} MHz", clock),
             amount("{} W", episodes.mean("power")),
-            amount("only {} °C" if self._stuck else "{} °C", episodes.mean("temp")),
+            amount("only {} °C" if self._stuck and temp < _COLD_C else "{} °C", temp),
             advice=advice,
             cost_pct=loss_pct,
         )
 
 
-def _stuck(now: Conditions, top: Floats) -> Mask:
-    stated = now.device.limits.clock_mhz or now.device.integrated
-    share = now.clock / (top if stated else np.fmax(top, _LEAST_TOP_MHZ))
+def _stuck(now: Conditions) -> Mask:
+    share = now.clock / now.top_clock()
     low = now.saturated & (share > 0) & (share <= _STUCK_SHARE)
     if not low.any():
         return low
     limit = now.rows["power_limit_w"]
-    under_cap = ~now.hot & (now.power <= _WELL_UNDER_CAP_SHARE * np.fmax(limit, now.peak_power))
+    bar = np.where(limit == limit, _WELL_UNDER_CAP_SHARE * limit, _WELL_UNDER_PEAK_SHARE * now.peak_power)
+    under_cap = ~now.hot & (now.power <= bar)
+    wasteful = ~now.hot & (share <= _STUCK_SHARE_SMALL) & (now.power >= _TOO_MUCH_POWER_W)
     cold = (now.rows["temp_c"] < _COLD_C) & ((share <= _STUCK_SHARE_SMALL) | (now.power >= _SMALL_CARD_W))
     explained = now.flagged(ANY_CAUSE & ~Throttle.POWER_CAP.value) | now.limit_lowered & ~under_cap
-    return low & (cold | under_cap) & ~explained
+    return low & (cold | under_cap | wasteful) & ~explained
 
 
 def _locked(now: Conditions, flat: Mask, top: Floats) -> Mask:
     """Only the driver's flags, or power well under a known limit, rule out the power cap."""
     under_cap = now.power <= _WELL_UNDER_CAP_SHARE * now.rows["power_limit_w"]
-    reaches_top = now.flags_logged & ((now.device.limits.clock_mhz or math.inf) < _UNREACHED_TOP_MHZ)
+    stated = now.device.limits.clock_mhz or math.inf
+    reaches_top = now.flags_logged & (
+        stated < _UNREACHED_TOP_MHZ and not _BOOSTING_MODELS.search(now.device.name)
+    )
     low = now.clock <= top * np.where(reaches_top, _LOCKED_SHARE, _LOCKED_SHARE_BOOSTING)
     locked: Mask = flat & low & (now.clock > 0) & (now.flags_logged | under_cap)
     return locked

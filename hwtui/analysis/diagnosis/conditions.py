@@ -17,12 +17,18 @@ _BUSY_POWER_SHARE = 0.55
 # and, with no limit either, more than any card draws at rest, or far more than this one did.
 _NEVER_IDLE_W = 250
 _ABOVE_IDLE_W = 100
+# Throttling takes power below those bars. But a resting card does not stay at its temperature limit,
+# and draws less than this share of its most.
+_THROTTLED_POWER_SHARE = 0.3
 
 # Controllers hold a sensor within a few degrees of its limit.
 HOT_WITHIN_C = 5
 # For a device that states no limit: the low end of what its kind allows.
 _USUAL_LIMIT_C = {"nvidia": 83.0, "amd": 100.0, "cpu": 95.0}
 _USUAL_MEMORY_LIMIT_C = 95.0
+
+# No recent GPU's top clock is lower, so it stands in where the top is neither stated nor seen.
+_LEAST_TOP_MHZ = 1400.0
 
 _AT_CAP_SHARE = 0.95
 # The cap's flag and counter also move on a card that draws next to nothing.
@@ -62,6 +68,12 @@ class Conditions:
     def flagged(self, causes: int) -> Mask:
         return _flagged(self.rows, self.flags_seen, causes)
 
+    def top_clock(self) -> Floats:
+        """The least that the device's top clock can be."""
+        guess = math.nan if self.device.integrated or self.device.is_cpu else _LEAST_TOP_MHZ
+        top: Floats = np.fmax(self.peak_clock, self.device.limits.clock_mhz or guess)
+        return top
+
 
 def _flagged(rows: Rows, flags_seen: int, causes: int) -> Mask:
     if not flags_seen & int(causes):
@@ -95,13 +107,16 @@ class ConditionReader:
         for mask in rows.distinct("throttle"):
             flags_seen |= int(mask)
 
+        headroom = _headroom(device, rows)
         busy, idle, saturated = util >= BUSY_UTIL_PCT, util < BUSY_UTIL_PCT, util >= SATURATED_UTIL_PCT
         unmeasured = ~(busy | idle)
         if unmeasured.any():
             drawing = self._draws_like_load(np.where(unmeasured, power, np.nan), limit, peak_power)
-            busy = busy | unmeasured & (drawing | (threads > 0))
+            resting = _flagged(rows, flags_seen, Throttle.IDLE)
+            kept_hot = (headroom <= 0) & ~resting & ~(power < _THROTTLED_POWER_SHARE * peak_power)
+            busy = busy | unmeasured & (drawing | kept_hot | (threads > 0))
             saturated = saturated | drawing
-            idle = idle | unmeasured & ~busy & _flagged(rows, flags_seen, Throttle.IDLE)
+            idle = idle | unmeasured & ~busy & resting
         if device.is_cpu:
             # A workload on a few of many cores is load too.
             busy, idle = busy | (threads > 0), idle & (threads == 0)
@@ -110,7 +125,6 @@ class ConditionReader:
         if (rises := self._cap_time.rises(rows)) is not None:
             cap_claimed = cap_claimed | (rises > 0)
         share = power / limit
-        headroom = _headroom(device, rows)
         return Conditions(
             device=device,
             rows=rows,

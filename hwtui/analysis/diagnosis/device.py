@@ -26,6 +26,9 @@ from hwtui.session.record import Device, Finding, Result, SensorLog, Session
 # A few busy samples in a long idle log are no test; in a snapshot they are all there is.
 _LOAD_S = 10.0
 _LOAD_SHARE = 0.25
+# The rules that read clocks need this much load to tell a fault from a moment.
+_CLOCK_ROWS = 4
+_CLOCK_S = 4.0
 # Utilisation lags a workload's end by up to a second, and its process takes a moment to exit.
 AFTERGLOW_S = 2.0
 
@@ -98,6 +101,10 @@ class DeviceWatch:
     def saw_load(self) -> bool:
         mostly_busy = self._busy_rows > _LOAD_SHARE * self._rows
         return mostly_busy or round(self._busy_s, 3) >= _LOAD_S or bool(self._part_load.episodes)
+
+    @property
+    def saw_brief_load(self) -> bool:
+        return self._busy_rows < _CLOCK_ROWS or round(self._busy_s, 3) < _CLOCK_S
 
     def findings(self, *, finished: bool) -> Iterator[Finding]:
         device, losses = self.device, self.losses

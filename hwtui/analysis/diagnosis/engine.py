@@ -148,12 +148,26 @@ class Engine:
     def _gaps(self, watch: DeviceWatch) -> list[str]:
         device = watch.device
         if watch.channels and not self._was_loaded(watch):
-            return ["never seen under load, so its speed and cooling were not checked."]
+            blind = (
+                []
+                if "util_pct" in watch.channels
+                else ["a load may have gone unseen: no reading of utilisation."]
+            )
+            return ["never seen under load, so its speed and cooling were not checked.", *blind]
         # An imported log lacks every reading for the same plain reason.
         reasons = {} if self._session.origin == "import" else device.missing
         gaps = coverage.gaps(device, watch.channels, reasons)
         if "throttle" in watch.channels and "throttle" in device.missing:  # a log with only some of the flags
             gaps.append(f"some throttle causes not checked: {device.missing['throttle'].rstrip('.')}.")
+        if watch.saw_brief_load and "clock_mhz" in watch.channels and device.id not in self._worked:
+            gaps.append("too few samples under load to judge its clock by anything but the driver's flags.")
+        if math.isfinite(hottest := watch.thermal.unflagged_c) and not (
+            device.is_cpu or watch.thermal.episodes
+        ):
+            gaps.append(
+                f"mild or steady throttling not ruled out: it reached {hottest:.0f} °C, "
+                "with no reading of throttle causes."
+            )
         if watch.contention.shared and not any(
             finding.kind == "contention" and finding.device == device.id for finding in self.findings()
         ):

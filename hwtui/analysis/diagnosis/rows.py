@@ -115,6 +115,24 @@ class Latest:
         return held
 
 
+class Recent:
+    """The mean of the last `count` readings in rows that met a condition."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._kept: Floats = np.empty(0)
+
+    def follow(self, values: Floats, where: Mask) -> Floats:
+        taken = where & (values == values)
+        readings = np.concatenate((self._kept, values[taken]))
+        sums = np.concatenate(([0], readings.cumsum()))
+        ends = len(self._kept) + taken.cumsum()
+        starts = np.maximum(ends - self._count, 0)
+        self._kept = readings[-self._count :].copy()
+        means: Floats = ((sums[ends] - sums[starts]) / (ends - starts)).round(4)
+        return means
+
+
 class Counter:
     """A channel that counts from before the session, so that only its rises mean anything."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from hwtui.analysis.diagnosis.conditions import ANY_CAUSE, HOT_WITHIN_C, Conditions
 from hwtui.analysis.diagnosis.episodes import Episodes, earliest
 from hwtui.analysis.diagnosis.phrases import LONG_S, SERIOUS_LOSS_PCT, amount, report
-from hwtui.analysis.diagnosis.rows import Counter, Floats, Latest, Mask, Peak
+from hwtui.analysis.diagnosis.rows import Counter, Floats, Mask, Peak, Recent
 from hwtui.session.channels import HEAT, Throttle
 from hwtui.session.record import Device, Finding
 
@@ -15,6 +15,16 @@ from hwtui.session.record import Device, Finding
 _FLAG_GAP_S = 30.0
 # The counter of throttled time also gains microseconds on a change of power state.
 _LEAST_COUNTED_S = 0.01
+# Laptops set the flag at rest. Where utilisation is not logged, this little power says that they are.
+_RESTING_W = 25
+# A clock this far under the top is low by any standard.
+_HALVED_CLOCK_SHARE = 0.5
+
+# In a slow log one row is one instant, so what is usual is taken from several.
+_USUAL_ROWS = 8
+_WANDER_ROWS = 32
+# At its power cap a clock wanders. Short of the temperature limit, a fall must be this many times as far.
+_BEYOND_WANDER = 3
 
 # A heavier load lowers the clock but not the power, and a lighter one the power but not the clock.
 # Only heat lowers both. Boost alone gives up a few percent of the clock as a card warms.
@@ -27,6 +37,8 @@ _GPU_CLOCK_ALONE_S = 20.0
 # With nothing earlier to compare with: far under its top clock, yet not for want of power.
 _DEEP_CLOCK_SHARE = 0.6
 _DEEP_POWER_SHARE = 0.85
+# With no power limit logged either: at the temperature limit, and lower than a power cap takes a clock.
+_FLOOR_CLOCK_SHARE = 0.3
 # Gaps in the load lower the mean power too.
 _UNBROKEN_UTIL_PCT = 85
 
@@ -35,7 +47,11 @@ class Thermal:
     def __init__(self) -> None:
         self._throttled_time, self._events = Counter("thermal_s"), Counter("thermal_events")
         self._peak_temp, self._best_clock = Peak(), Peak()
-        self._usual_clock, self._usual_power = Latest(), Latest()
+        self._recent_power, self._best_power = Recent(_USUAL_ROWS), Peak()
+        self._usual_clock, self._usual_power = Recent(_USUAL_ROWS), Recent(_USUAL_ROWS)
+        self._wander = Recent(_WANDER_ROWS)
+        # The highest temperature at or past its limit under load, in rows that could not have shown a flag.
+        self.unflagged_c = math.nan
         self._flagged_hot = Episodes(gap_s=_FLAG_GAP_S)
         # The part that is hot may have no sensor (GDDR memory, regulators), but then one sample is too few.
         self._flagged_cool = Episodes(min_rows=2, min_s=1.0, gap_s=_FLAG_GAP_S)
@@ -48,12 +64,18 @@ class Thermal:
         rows, temp = now.rows, now.rows["temp_c"]
         flagged, seconds = self._flags(now)
         peak_temp = self._peak_temp.follow(temp)
-        usual_clock, usual_power = self._usual(now, flagged)
-        hot_flags = flagged & now.hot
+        free = self._free(now, flagged)
+        usual_clock = self._usual_clock.follow(now.steady_clock, free)
+        usual_power = self._usual_power.follow(now.steady_power, free)
+        wander = self._wander.follow(abs(now.clock - usual_clock), free)
+        hot_flags = flagged & (now.hot | _borne_out(now)) if flagged.any() else flagged
         inferred = alone = rows.nowhere
         if now.hot.any():
             pinned = now.hot & now.busy & ~(temp < peak_temp - HOT_WITHIN_C) & ~now.flagged(ANY_CAUSE)
-            inferred, alone = _fallen(now, pinned, usual_clock, usual_power)
+            wandering = (now.headroom_c > 0) & (now.clock > usual_clock - _BEYOND_WANDER * wander)
+            inferred, alone = _fallen(now, pinned & ~wandering, usual_clock, usual_power)
+            unflagged = now.busy & (now.headroom_c <= 0) & ~now.flags_logged & ~(rows["thermal_s"] >= 0)
+            self.unflagged_c = float(np.fmax.reduce(temp[unflagged], initial=self.unflagged_c))
         held = flagged | inferred
         seen = {
             "temp": temp,
@@ -62,7 +84,7 @@ class Thermal:
             "usual": usual_clock,
         }
         self._flagged_hot.add(rows, hot_flags, against=None, seconds=None, **seen)
-        self._flagged_cool.add(rows, flagged & ~now.hot, against=None, seconds=seconds, **seen)
+        self._flagged_cool.add(rows, flagged & ~hot_flags, against=None, seconds=seconds, **seen)
         self._inferred.add(rows, inferred, against=now.busy, seconds=None, **seen)
         self._clock_alone.add(rows, alone, against=now.busy, seconds=None, **seen)
         if held.any():
@@ -83,22 +105,23 @@ class Thermal:
         if (events := self._events.rises(rows)) is not None:
             flagged = flagged | (events > 0)
         # Flags also move at rest, above all on laptops, and a CPU trips in any short burst of turbo.
-        return flagged & (now.busy if now.device.is_cpu else now.hot | ~now.idle), seconds
+        if now.device.is_cpu:
+            return flagged & now.busy, seconds
+        resting = now.idle | ~now.busy & (now.power < _RESTING_W)
+        return flagged & (now.hot | ~resting), seconds
 
-    def _usual(self, now: Conditions, flagged: Mask) -> tuple[Floats, Floats]:
-        """The clock and power when it was last under load and plainly not held back by heat."""
+    def _free(self, now: Conditions, flagged: Mask) -> Mask:
+        """The rows under load and plainly not held back by heat."""
         loaded = now.busy & ~flagged
         if not now.device.is_cpu:
             loaded &= ~(now.steady_util < _UNBROKEN_UTIL_PCT)
-        at_best = now.steady_power >= _FULL_POWER_SHARE * now.peak_power
+        recent = self._recent_power.follow(now.steady_power, loaded)
+        at_best = np.fmin(now.steady_power, recent) >= _FULL_POWER_SHARE * self._best_power.follow(recent)
         unpowered = loaded & np.isnan(now.power)
         if unpowered.any():
             best = self._best_clock.follow(np.where(unpowered, now.steady_clock, np.nan))
             at_best |= unpowered & (now.steady_clock >= best)
-        free = loaded & (at_best & ~_deep(now) | ~now.hot) if now.hot.any() else loaded
-        return self._usual_clock.follow(now.steady_clock, free), self._usual_power.follow(
-            now.steady_power, free
-        )
+        return loaded & (at_best & ~_deep(now) | ~now.hot) if now.hot.any() else loaded
 
     @property
     def episodes(self) -> Episodes | None:
@@ -133,13 +156,24 @@ class Thermal:
             if loss_pct >= 1
             else "",
             "" if by_driver else "judged without the driver's flag",
-            advice=(
-                "Check its cooler, thermal paste and case fans."
-                if device.is_cpu
-                else "Check its fans, airflow, inlet temperature and the gap to the next card."
-            ),
+            advice=_advice(device, seen_hot=found != [self._flagged_cool]),
             cost_pct=loss_pct,
         )
+
+
+def _advice(device: Device, *, seen_hot: bool) -> str:
+    if device.is_cpu:
+        return "Check its cooler, thermal paste and case fans."
+    cooling = "Check its fans, airflow, inlet temperature and the gap to the next card."
+    if seen_hot:
+        return cooling
+    return f"{cooling} If the core is cool, suspect the memory's pads, or a laptop's charger and power mode."
+
+
+def _borne_out(now: Conditions) -> Mask:
+    """Where no temperature is logged, a halved clock under load confirms a single flag."""
+    halved = now.clock <= _HALVED_CLOCK_SHARE * (now.device.limits.clock_mhz or math.nan)
+    return halved & now.busy & np.isnan(now.headroom_c)
 
 
 def slowed_by_heat(now: Conditions) -> Mask:
@@ -163,14 +197,16 @@ def _fallen(now: Conditions, pinned: Mask, usual_clock: Floats, usual_power: Flo
 def _deep(now: Conditions) -> Mask:
     low = now.clock <= _DEEP_CLOCK_SHARE * (now.device.limits.clock_mhz or math.nan)
     deep: Mask = low & (np.fmax(now.power, now.steady_power) <= _DEEP_POWER_SHARE * now.rows["power_limit_w"])
-    return deep
+    if now.device.is_cpu:
+        return deep
+    return deep | now.saturated & (now.headroom_c <= 0) & (now.clock <= _FLOOR_CLOCK_SHARE * now.top_clock())
 
 
 def _costly(now: Conditions, usual_clock: Floats) -> Mask:
-    # A log that begins throttled has no usual clock, but half of the top is low by any standard.
+    # A log that begins throttled has no usual clock.
     bar = np.where(
         usual_clock == usual_clock,
         usual_clock * (1 - SERIOUS_LOSS_PCT / 100),
-        (now.device.limits.clock_mhz or math.nan) / 2,
+        _HALVED_CLOCK_SHARE * now.top_clock(),
     )
-    return (now.clock <= bar) | now.flagged(Throttle.HW_THERMAL)
+    return (now.clock <= bar) & ~now.idle | now.flagged(Throttle.HW_THERMAL)
