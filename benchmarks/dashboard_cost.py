@@ -29,6 +29,13 @@ TRUE_COLOUR = {"COLORTERM": "truecolor"}
 WORKLOAD_FILE = Path(__file__).with_name("launch_bound.py")
 WORKLOAD = f"{WORKLOAD_FILE}:step_on"
 STEP_SECONDS, WATCH_SECONDS = 4, 20
+# Each key, and what shows that it has been answered.
+KEYS = [
+    ("cursor", "\x1b[D", rb" \d:\d\d\.\d "),
+    ("help", "?", b"Keys"),
+    ("a result's steps", "\r", b"slowest"),
+    ("workload picker", "w", b"picked"),
+]
 PEER = shutil.which("s-tui")
 
 
@@ -117,7 +124,7 @@ def key_latency(pairs):
     ):
         wait_for_bytes(terminal, b"sem%")
         drain(terminal, 8)
-        for name, key, shown in (("cursor", "\x1b[D", rb" \d:\d\d\.\d "), ("help", "?", b"Keys")):
+        for name, key, shown in KEYS:
             delays_ms = []
             for _ in range(2 * pairs):
                 start = time.perf_counter()

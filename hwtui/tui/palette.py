@@ -51,8 +51,6 @@ THEME = Theme(
     variables={
         "border": BLUE,
         "border-blurred": FAINT,
-        "footer-background": BAR,
-        "footer-key-foreground": CYAN,
     },
 )
 

@@ -217,3 +217,12 @@ async def test_stand_in_charts_give_way_to_the_step_chart():
         lines = app.dashboard.charts.canvas.text().splitlines()
     assert next(y for y, line in enumerate(lines) if "Memory" in line) >= 5
     assert "Other load" in "".join(lines) and "Steal" not in "".join(lines)
+
+
+async def test_a_key_in_the_footer_takes_a_click():
+    async with replaying(demo_session(), 5) as (app, pilot):
+        footer = shown(app).splitlines()[-1]
+        await pilot.click("KeyBar", offset=(footer.index("faster"), 0))
+        await pilot.click("KeyBar", offset=(footer.index("p pause"), 0))
+        await pilot.pause()
+        assert (app.dashboard.player.speed, app.dashboard.player.paused) == (2, True)

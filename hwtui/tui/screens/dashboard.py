@@ -1,5 +1,6 @@
 """The main screen's layout and navigation. Its subclasses say where the session comes from."""
 
+import gc
 import importlib
 from contextlib import AbstractContextManager, nullcontext
 from typing import ClassVar
@@ -9,7 +10,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from hwtui.report.phrases import measured_devices
 from hwtui.session.record import Session
@@ -21,6 +21,7 @@ from hwtui.tui.charts.stack import ChartStack
 from hwtui.tui.panels.devices import DevicesTable
 from hwtui.tui.panels.findings import FindingsPanel
 from hwtui.tui.panels.header import Header, Progress
+from hwtui.tui.panels.keys import KeyBar
 from hwtui.tui.panels.rate import RatePanel
 from hwtui.tui.panels.readings import ReadingsPanel
 from hwtui.tui.panels.results import ResultsTable
@@ -30,6 +31,8 @@ from hwtui.tui.view import View
 FRAME_S = 0.45
 _ROOMY_WIDTH, _ROOMY_HEIGHT = 120, 36
 _HISTOGRAM_STEPS = 2000
+# Small collections, and a full one rarely.
+_COLLECTION_THRESHOLDS = 2000, 10, 100
 _TABLE_FRAME_LINES = 3
 _LINES_OF_COMPACT_BARS = 5
 # Up to here, stepping through the devices' charts shows more than a table of them.
@@ -59,6 +62,9 @@ def _load_the_rest() -> None:
     axes.load()
     for screen in ("notes", "result", "picker"):
         importlib.import_module(f"{__package__}.{screen}")
+    # From here on a key would wait for a garbage collection, so those skip what start-up made.
+    gc.freeze()
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
 
 
 class DashboardScreen(Screen[None]):
@@ -93,7 +99,7 @@ class DashboardScreen(Screen[None]):
             yield self.charts
             yield self.roofline
         yield self.findings
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_interval(FRAME_S, self.draw)

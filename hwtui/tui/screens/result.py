@@ -9,7 +9,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from hwtui.report.parts import Line
 from hwtui.report.phrases import result_state
@@ -18,6 +17,7 @@ from hwtui.session.wording import clock_time, figure
 from hwtui.tui import palette
 from hwtui.tui.canvas import Painted
 from hwtui.tui.charts.histogram import Histogram
+from hwtui.tui.panels.keys import KeyBar
 from hwtui.tui.panels.rate import RatePanel
 from hwtui.tui.screens.notes import NotesScreen
 from hwtui.tui.table import Cell, Column, Table
@@ -47,7 +47,7 @@ class ResultScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Vertical(self.rate, self.histogram), self.steps)
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_interval(_REFRESH_S, self.draw)
