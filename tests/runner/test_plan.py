@@ -6,7 +6,7 @@ from hwtui.runner.plan import Site, make_plan, select_devices
 from hwtui.runner.progress import seconds_left
 from hwtui.session.errors import InputError
 from hwtui.session.record import Settings, new_session
-from hwtui.workloads.catalogue import choose
+from hwtui.workloads.catalogue import SUITES, choose
 
 GPUS = ["cuda:0", "cuda:1", "cuda:2"]
 
@@ -37,6 +37,24 @@ def test_a_workload_runs_once_and_being_named_counts():
     choices = choose(["check", "fp3?", "bf16"])
     assert [choice.workload.name for choice in choices].count("fp32") == 1
     assert [choice.workload.name for choice in choices if choice.by_name] == ["bf16"]
+
+
+@pytest.mark.parametrize(
+    ("suite", "precision", "peaks"),
+    [
+        *((suite, None, ["fp32", "memory"]) for suite in ("gemm", "conv", "broadcast", "roofline")),
+        ("gemm", "bf16", ["bf16", "memory"]),
+        ("conv", "tf32-fp16", ["fp16", "memory"]),
+        ("broadcast", "bf16", ["fp32", "memory"]),
+        ("roofline", "bf16", ["bf16", "fp32", "memory"]),
+    ],
+)
+@pytest.mark.parametrize("named_later", [[], ["memory"]])
+def test_a_sweep_runs_the_peaks_that_it_needs_once_and_first(suite, precision, peaks, named_later):
+    choices = choose([suite, *named_later], precision)
+    rounds = make_plan(choices, Settings(precision=precision), Site(GPUS, 16, 0.0))
+    rows = [name for name in SUITES[suite].workloads if name not in peaks]
+    assert [round_.results[0].workload for round_ in rounds] == [*peaks, *rows]
 
 
 def test_the_cpu_leaves_a_core_for_the_dashboard_and_for_each_gpu():
