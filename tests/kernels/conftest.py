@@ -40,10 +40,12 @@ def prepared():
     """Prepares a row as the runner does: its job, backend, task and description."""
 
     def prepared(name, device="cpu", by_name=False, **settings):
+        # "process" would change this process's malloc on a CPU, and "thread" rules out graphs on a GPU.
+        isolation = "thread" if device == "cpu" else "process"
         job = Job(
             workload=name,
             device=device,
-            settings=Settings(isolation="thread", **settings),
+            settings=Settings(isolation=isolation, **settings),
             budget=SWEEP_BUDGET,
             origin=0,
             by_name=by_name,
