@@ -137,16 +137,17 @@ class CudaBackend(CpuBackend):
 
     def capture(self, call: Step, repeats: int) -> Step | None:
         main, side = torch.cuda.current_stream(), _side_stream(self.device)
-        graph = torch.cuda.CUDAGraph()
+        graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
         side.wait_stream(main)
         try:
             # A capture that fails leaves its stream current, which only this outer block undoes.
             with torch.cuda.stream(side):
                 call()  # libraries allocate and choose kernels on the first call
-                with torch.cuda.graph(graph, stream=side):
+                with torch.cuda.graph(graph, pool, stream=side):
                     for _ in range(repeats):
                         call()
         except RuntimeError:  # if the device is at fault, the plain calls will raise it again
+            _close_pool(self.device, pool)
             _end_failed_capture(side)
             return None
         finally:
@@ -165,6 +166,13 @@ class CudaBackend(CpuBackend):
 def _side_stream(device: torch.device) -> torch.cuda.Stream:
     """One for all of a sweep's rows, since cuBLAS keeps a workspace for every stream that it has seen."""
     return torch.cuda.Stream(device)
+
+
+def _close_pool(device: torch.device, pool: tuple[int, int]) -> None:
+    """torch's allocator gives no memory back while it believes that a capture is still going on."""
+    with contextlib.suppress(AttributeError, RuntimeError):  # an old torch, or the capture did close it
+        torch._C._cuda_endAllocateToPool(device.index, pool)
+        torch._C._cuda_releasePool(device.index, pool)
 
 
 def _end_failed_capture(stream: torch.cuda.Stream) -> None:
@@ -204,10 +212,28 @@ def probe() -> Probed:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 torch.cuda.init()
-                found.devices = [_describe(index) for index in range(torch.cuda.device_count())]
+                cards = [_describe(index) for index in range(torch.cuda.device_count())]
+                targets = torch.cuda.get_arch_list()
+            found.devices = [card for card in cards if has_kernels(card.architecture or "", targets)]
+            if cards and not found.devices:
+                found.error = f"this build has no kernels for {cards[0].name}, only for {' '.join(targets)}"
         except Exception as error:
             found.error = str(error).strip().partition("\n")[0]
     return found
+
+
+def has_kernels(architecture: str, targets: list[str]) -> bool:
+    """torch numbers a card that it was not built for, whose every row would then fail. In doubt, True."""
+    if architecture.startswith("gfx"):
+        names = {target.partition(":")[0] for target in " ".join(targets).replace(";", " ").split()}
+        all_specific = bool(names) and all(re.fullmatch(r"gfx[0-9a-f]+", name) for name in names)
+        return architecture in names or not all_specific
+    card = int(architecture.replace(".", ""))
+    built = [(kind, int(number)) for kind, number in re.findall(r"(sm|compute)_(\d+)", " ".join(targets))]
+    # Machine code runs on later cards of its own generation, and PTX on all later ones.
+    return not built or any(
+        number <= card and (kind == "compute" or number // 10 == card // 10) for kind, number in built
+    )
 
 
 def _describe(index: int) -> Device:

@@ -1,7 +1,7 @@
 """Made-up CUDA devices, for processes that have this folder on PYTHONPATH.
 
 hwtui's own CUDA backend runs, over stand-ins for the calls that it makes; tensors stay on the CPU.
-FAKE_CUDA_UUIDS lists the cards in torch's order.
+FAKE_CUDA_UUIDS lists the cards in torch's order, and FAKE_CUDA_TARGETS what torch was built for.
 """
 
 import importlib.machinery
@@ -49,6 +49,7 @@ def pretend(backend):
         init=lambda: None,
         device_count=lambda: len(uuids),
         get_device_properties=properties,
+        get_arch_list=lambda: os.environ.get("FAKE_CUDA_TARGETS", "sm_70 sm_90").split(),
         set_device=lambda device: None,
         reset_peak_memory_stats=lambda device: None,
         max_memory_allocated=lambda device: 1198 * 2**20,

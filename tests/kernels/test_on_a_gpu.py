@@ -64,6 +64,10 @@ def test_operators_run_and_none_fails_its_capture(name, prepared):
     assert not any("could not be captured" in note for note in description.notes)
 
 
+def test_a_short_kernel_is_replayed_from_a_graph(prepared):
+    assert prepared("op-softmax-fwdbwd", GPU)[-1].notes == ["replayed from a CUDA graph"]
+
+
 def test_a_graph_makes_every_call():
     counter = torch.zeros((), device=GPU)
     replay = backend_for(GPU).capture(lambda: counter.add_(1), 50)
@@ -77,6 +81,10 @@ def test_the_card_works_on_after_a_failed_capture():
     assert backend.capture(lambda: values.sum().item(), 2) is None
     assert torch.cuda.current_stream() == torch.cuda.default_stream()
     assert torch.randn(4, device=GPU).isfinite().all()
+    torch.empty(2**28, dtype=torch.uint8, device=GPU)
+    held = torch.cuda.memory_reserved(GPU)
+    backend.release()
+    assert torch.cuda.memory_reserved(GPU) < held or torch.__version__ < "2.8"
 
 
 def reference_rows():

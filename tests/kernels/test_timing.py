@@ -71,10 +71,10 @@ def test_a_call_that_cannot_be_captured_is_looped_and_says_so():
     assert calls == 100 and note.startswith("could not be captured")
 
 
-def test_a_failed_capture_restores_the_stream(monkeypatch):
+def test_a_failed_capture_restores_the_stream_and_closes_its_pool(monkeypatch):
     """As in torch, the stand-in leaves its stream current when the capture fails."""
     main, side = (SimpleNamespace(name=name, wait_stream=lambda other: None) for name in ("main", "side"))
-    current, ended = [main], []
+    current, ended, closed = [main], [], []
 
     @contextlib.contextmanager
     def on_stream(stream):
@@ -84,17 +84,20 @@ def test_a_failed_capture_restores_the_stream(monkeypatch):
         finally:
             current[0] = before
 
-    def failing_capture(graph, stream):
+    def failing_capture(graph, pool, stream):
         current[0] = stream
         raise RuntimeError("operation not permitted when stream is capturing")
 
     graph = SimpleNamespace(capture_begin=lambda: None, capture_end=lambda: ended.append(current[0]))
     cuda = {"current_stream": lambda: current[0], "stream": on_stream, "graph": failing_capture}
-    for name, stand_in in (cuda | {"CUDAGraph": lambda: graph}).items():
+    for name, stand_in in (cuda | {"CUDAGraph": lambda: graph, "graph_pool_handle": lambda: (0, 7)}).items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
     monkeypatch.setattr(backends, "_side_stream", lambda device: side)
-    assert backends.CudaBackend.capture(SimpleNamespace(device=None), lambda: None, 3) is None
-    assert (current, ended) == ([main], [side])
+    for name in ("_cuda_endAllocateToPool", "_cuda_releasePool"):
+        monkeypatch.setattr(torch._C, name, lambda *pool: closed.append(pool), raising=False)
+    card = SimpleNamespace(device=torch.device("cuda:1"))
+    assert backends.CudaBackend.capture(card, lambda: None, 3) is None
+    assert (current, ended, closed) == ([main], [side], [(1, (0, 7))] * 2)
 
 
 def paced(budget, steps_ms):
