@@ -41,8 +41,7 @@ class CpuBackend:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        with contextlib.suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")  # resets the peak resident set
+        self.reset_peak_memory()
         self._resident_mib = _status_mib("VmRSS")
 
     def mark(self) -> Any:
@@ -66,6 +65,10 @@ class CpuBackend:
 
     def cache_bytes(self) -> int:
         return _cpu_cache_bytes()
+
+    def reset_peak_memory(self) -> None:
+        with contextlib.suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")
 
     def peak_memory_mib(self) -> float | None:
         """How far the resident set grew beyond the interpreter and torch."""
@@ -102,7 +105,7 @@ class CudaBackend(CpuBackend):
     def __init__(self, device: torch.device) -> None:
         self.device = device
         torch.cuda.set_device(device)
-        torch.cuda.reset_peak_memory_stats(device)
+        self.reset_peak_memory()
         self._properties = torch.cuda.get_device_properties(device)
 
     def mark(self) -> Any:
@@ -131,6 +134,9 @@ class CudaBackend(CpuBackend):
 
     def cache_bytes(self) -> int:
         return int(getattr(self._properties, "L2_cache_size", _DEFAULT_CACHE_BYTES))
+
+    def reset_peak_memory(self) -> None:
+        torch.cuda.reset_peak_memory_stats(self.device)
 
     def peak_memory_mib(self) -> float | None:
         return round(torch.cuda.max_memory_allocated(self.device) / _MIB, 1)

@@ -145,6 +145,7 @@ def _fitting_batch(build: Callable[[Setup], Task], setup: Setup, backend: Backen
 
 def _halve_until_it_runs(build: Callable[[Setup], Task], setup: Setup, backend: Backend) -> tuple[Task, int]:
     batch = setup.batch_size or 1
+    _claim_workspaces(setup.device)
     while True:
         try:
             return _tried(build(dataclasses.replace(setup, batch_size=batch)), backend), batch
@@ -154,6 +155,13 @@ def _halve_until_it_runs(build: Callable[[Setup], Task], setup: Setup, backend: 
         batch //= 2
         gc.collect()
         backend.release()
+        backend.reset_peak_memory()
+
+
+def _claim_workspaces(device: torch.device) -> None:
+    """cuBLAS keeps its own for good. Cut from a failed attempt's large block, they would hold all of it."""
+    layer = torch.nn.Linear(8, 8, device=device)
+    layer(torch.ones(8, 8, device=device)).sum().backward()  # which has a thread and workspaces of its own
 
 
 def _tried(task: Task, backend: Backend) -> Task:

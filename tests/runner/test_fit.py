@@ -1,12 +1,13 @@
 """--fit, on a CPU that is made to look short of memory."""
 
 import pytest
+import torch
 
 from hwtui.runner import backend, preparation
 from hwtui.runner.pacing import CPU_BUDGET
 from hwtui.runner.protocol import Job
 from hwtui.session.record import Settings
-from hwtui.workloads.spec import Task, TooLarge
+from hwtui.workloads.spec import Setup, Task, TooLarge
 
 
 def prepare(**settings):
@@ -47,3 +48,31 @@ def test_running_out_in_a_step_halves_the_batch_until_it_runs(monkeypatch):
     monkeypatch.setattr(preparation, "_build", runs_out_above(0))
     with pytest.raises(RuntimeError, match="out of memory"):
         prepare(fit=True)
+
+
+def test_the_peak_memory_is_not_that_of_an_attempt_that_ran_out(monkeypatch):
+    events, build = [], runs_out_above(5)
+    monkeypatch.setattr(backend.CpuBackend, "reset_peak_memory", lambda _: events.append("reset"))
+    monkeypatch.setattr(
+        preparation, "_build", lambda row, setup: events.append(setup.batch_size) or build(row, setup)
+    )
+    prepare(fit=True)
+    assert events == ["reset", 16, "reset", 8, "reset", 4]
+
+
+@pytest.mark.gpu
+def test_the_libraries_workspaces_hold_no_block_of_an_attempt_that_ran_out():
+    card, held = backend.backend_for("cuda:0"), []
+
+    def build(setup):
+        held.append(torch.cuda.memory_reserved())
+        if setup.batch_size == 1:
+            return Task(lambda: None, work=1)
+        torch.empty(2**30, dtype=torch.uint8, device=card.device)
+        weight = torch.ones(8, 8, device=card.device, requires_grad=True)
+        (weight @ weight).sum().backward()
+        raise RuntimeError("CUDA out of memory")
+
+    with torch.cuda.stream(torch.cuda.Stream()):  # one that has no workspace yet
+        preparation._halve_until_it_runs(build, Setup(card.device, batch_size=2), card)
+    assert held[1] - held[0] < 2**29
