@@ -46,6 +46,10 @@ def is_all_baseline(held: list[Expected]) -> bool:
     return {expected.healthy.basis for expected in held if expected.healthy} == {"baseline"}
 
 
+def is_low(result: Result) -> bool:
+    return result.expected is not None and standing(result.perf, result.expected)[1] == "warn"
+
+
 def standing(perf: float | None, expected: Expected) -> tuple[str, Tone]:
     if expected.floor is None or perf is None:
         return "not judged", "quiet"

@@ -6,7 +6,7 @@ import pytest
 from hwtui.report.html import timeline
 from hwtui.report.html.charts import sensor_charts, step_chart
 from hwtui.report.html.traces import HEIGHT, Clock, Scale, path, scale_for, strokes
-from hwtui.session.record import SensorLog
+from hwtui.session.record import Finding, SensorLog
 from tests.reports.made_up import result, session
 
 
@@ -70,3 +70,20 @@ def test_a_long_session_gives_a_small_page():
 
 def test_a_session_with_nothing_to_draw_has_no_timeline():
     assert timeline.render(session(result(100, steps=0, status="skipped", reason="no fp16"))) == ""
+
+
+def test_throttling_is_not_drawn_across_a_gap_in_the_readings():
+    made, times = session(result(100)), [*range(11), *range(80, 91)]
+    made.duration_s = 90
+    made.sensors = [SensorLog(device=made.devices[0].id, t_s=times, columns={"throttle": [1] * len(times)})]
+    assert re.findall(r"M(\d+) 0H(\d+)v\.9", timeline.render(made)) == [("0", "100"), ("800", "900")]
+
+
+def test_a_lost_card_keeps_its_own_onset_beside_a_short_count():
+    made = session(*(result(100, device=f"cuda:{index}") for index in range(2)))
+    made.findings = [
+        Finding(kind="device-lost", severity="fail", device=device, onset_s=onset_s, message="", advice="")
+        for device, onset_s in ((None, 0), ("cuda:1", 7))
+    ]
+    names = re.findall(r">(device-lost[^<]*)<", timeline.render(made))
+    assert names == ["device-lost, from 0:00", "device-lost on cuda:1, from 0:07"]

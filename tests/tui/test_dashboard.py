@@ -226,3 +226,11 @@ async def test_a_key_in_the_footer_takes_a_click():
         await pilot.click("KeyBar", offset=(footer.index("p pause"), 0))
         await pilot.pause()
         assert (app.dashboard.player.speed, app.dashboard.player.paused) == (2, True)
+
+
+async def test_a_steady_result_under_its_floor_is_not_ticked():
+    session = demo_session()
+    (result,) = session.results
+    result.step_ms = [30.0] * len(result.step_ms)
+    async with replaying(session, 99) as (app, _):
+        assert app.dashboard.results.canvas.text().split()[-3:] == ["366.5", "▲", "LOW"]

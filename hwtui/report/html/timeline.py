@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hwtui.report import phrases
 from hwtui.report.html.charts import Chart, sensor_charts, step_chart
 from hwtui.report.html.page import escape
-from hwtui.report.html.traces import HEIGHT, Clock, path
+from hwtui.report.html.traces import HEIGHT, Clock, gaps, path
 from hwtui.session.channels import Throttle, throttle_names
 from hwtui.session.record import Device, Finding, Session
 from hwtui.session.wording import clock_time, counted
@@ -106,10 +106,11 @@ def _workload_lane(session: Session, clock: Clock) -> str:
 
 
 def _finding_lanes(findings: list[Finding], clock: Clock, several: bool) -> Iterator[str]:
-    lanes: dict[tuple[str, str], list[Finding]] = {}
+    lanes: dict[tuple[str, str, bool], list[Finding]] = {}
     for finding in findings:
-        lanes.setdefault((finding.severity, finding.kind), []).append(finding)
-    for (severity, kind), alike in lanes.items():
+        # What is said of the whole machine has its own onset, which must not pass for a device's.
+        lanes.setdefault((finding.severity, finding.kind, finding.device is None), []).append(finding)
+    for (severity, kind, _), alike in lanes.items():
         spans = [
             f'<span {_span(*_extent(finding, clock))} title="{escape(finding.message)}"></span>'
             for finding in alike
@@ -169,15 +170,12 @@ def _throttle_lanes(session: Session, numbers: dict[str, int], clock: Clock) -> 
     """For each cause, a strip with a row for each device that was held down by it."""
     masks = {}
     for log in session.sensors:
-        if log.device in numbers and "throttle" in log.columns:
-            columns = np.clip(np.asarray(log.t_s) / clock.span_s * clock.columns, 0, clock.columns).astype(
-                int
-            )
+        if log.device in numbers and "throttle" in log.columns and log.t_s:
             bits = np.nan_to_num(np.asarray(log.columns["throttle"], dtype=float)).astype(int)
-            masks[numbers[log.device]] = columns, bits
+            masks[numbers[log.device]] = _covered(log.t_s, clock), bits
     for cause in (cause for cause in Throttle if cause is not Throttle.IDLE):
         rows = {
-            n: bars for n, (columns, bits) in masks.items() if (bars := _bars(columns, bits & cause.value))
+            n: bars for n, (spans, bits) in masks.items() if (bars := _bars(spans[bits & cause.value != 0]))
         }
         if rows:
             shapes = "".join(
@@ -192,11 +190,18 @@ def _throttle_lanes(session: Session, numbers: dict[str, int], clock: Clock) -> 
             )
 
 
-def _bars(columns: NDArray[np.int_], active: NDArray[np.int_]) -> str:
-    """A flag covers the time since the reading before it, and at least a column."""
+def _covered(times: list[float], clock: Clock) -> NDArray[np.int_]:
+    """The first and last column of each reading: the time since the one before it, unless that is a gap."""
+    t_s = np.asarray(times, dtype=float)
+    since_s = np.concatenate((t_s[:1], np.where(gaps(np.diff(t_s), clock), t_s[1:], t_s[:-1])))
+    columns: NDArray[np.float64] = np.stack((since_s, t_s), axis=1) / clock.span_s * clock.columns
+    return np.clip(columns, 0, clock.columns).astype(int)
+
+
+def _bars(spans: NDArray[np.int_]) -> str:
+    """Spans that touch are joined, and each is at least a column wide."""
     bars: list[list[int]] = []
-    rows = np.flatnonzero(active)
-    for start, end in dict.fromkeys(zip(columns[np.maximum(rows - 1, 0)], columns[rows], strict=True)):
+    for start, end in dict.fromkeys(map(tuple, spans.tolist())):
         if bars and start <= bars[-1][1]:
             bars[-1][1] = max(bars[-1][1], end)
         else:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 # The height of a chart, in the units of its paths. They are stretched to whatever room the page has.
 HEIGHT = 200
@@ -67,8 +68,7 @@ def strokes(
     t_s, readings = t_s[rows], readings[rows]
     column_s = clock.span_s / clock.columns
     waits = np.diff(t_s) - (readings[1:] / 1e3 if are_durations else 0)
-    usual = float(np.median(waits)) if len(waits) else 0.0
-    is_gap = waits > max(_GAP_FACTOR * usual, _LEAST_GAP_COLUMNS * column_s)
+    is_gap = gaps(waits, clock)
     # A reading that is missing is a gap however short the wait, once that is wide enough to see.
     is_gap |= (np.diff(rows) > 1) & (waits > _LEAST_GAP_COLUMNS * column_s)
     columns = np.clip(np.rint(t_s / column_s), 0, clock.columns).astype(int)
@@ -82,6 +82,12 @@ def strokes(
         extremes = sorted({int(part.argmin()), int(part.argmax())})
         found[-1] += [(int(columns[start]), float(part[row])) for row in extremes]
     return found
+
+
+def gaps(waits_s: NDArray[np.float64], clock: Clock) -> NDArray[np.bool_]:
+    """Which waits between readings are too long to draw across."""
+    usual_s = float(np.median(waits_s)) if len(waits_s) else 0.0
+    return waits_s > max(_GAP_FACTOR * usual_s, _LEAST_GAP_COLUMNS * clock.span_s / clock.columns)
 
 
 def path(found: list[Stroke], scale: Scale) -> str:

@@ -1,6 +1,6 @@
 """The chosen device's results, a row each."""
 
-from hwtui.report import phrases
+from hwtui.report import expected, phrases
 from hwtui.session.record import Result
 from hwtui.session.wording import brief, percent
 from hwtui.tui import palette
@@ -18,6 +18,7 @@ _FULL = (
 )
 _FULL_WIDTH = sum(column.width + 1 for column in _FULL)
 _COMPACT = (_NAME, _PERF, Column("", 11, numeric=False))
+_UNTROUBLED = ("pass", "plain")
 _SHORTER = {"interrupted": "stopped", "measuring": "running"}
 
 
@@ -37,13 +38,15 @@ class ResultsTable(Table):
 
 def _row(result: Result, *, live: bool, compact: bool) -> list[Cell]:
     state = phrases.result_state(result, live=live)
+    if state.tone in _UNTROUBLED and expected.is_low(result):
+        state = phrases.State("LOW", "", "warn")
     colour = palette.TEXT if result.steps or result.running else palette.QUIET
     sign, tone = palette.SIGNS[state.tone], palette.TONES[state.tone]
     name, perf = (phrases.result_label(result), colour), (brief(result.perf), colour)
     said = f"{sign} {_SHORTER.get(state.word, state.word)}"
     if compact:
         # One cell for both: the unit, unless the state is one to read in words.
-        untroubled = result.perf is not None and state.tone in ("pass", "plain")
+        untroubled = result.perf is not None and state.tone in _UNTROUBLED
         return [name, perf, (f"{result.unit:<9} {sign}" if untroubled else said, tone)]
     return [
         name,
