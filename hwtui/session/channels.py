@@ -59,6 +59,9 @@ CHANNELS: dict[str, Channel] = {
     "quota_throttled_pct": Channel("Periods throttled by the CPU quota", "%", 0, 100),
 }
 
+# From this utilisation a device counts as under load.
+BUSY_UTIL_PCT = 60
+
 # Running totals. One may start again from a lower number when the driver or the sensor process restarts.
 COUNTERS = frozenset(
     {

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from hwtui.session.channels import BUSY_UTIL_PCT
 from hwtui.session.record import Device, Result, SensorLog, Session, Status, Verdict
 from hwtui.session.scores import LARGEST, SMALLEST
 
 # What shows the conditions that a figure was measured under.
 CONDITIONS = ("power_limit_w", "clock_mhz", "mem_clock_mhz", "power_w", "temp_c", "util_pct", "pcie_width")
-# A log has no steps to say when it was loaded. This is the utilisation from which a card counts as busy.
-_BUSY_PCT = 60
 # A median of this many evenly spaced readings is as good as one of them all.
 _ENOUGH_READINGS = 200
 
@@ -159,7 +158,7 @@ def _device_conditions(session: Session, device: Device) -> dict[str, float]:
     log = session.sensor_log(device.id)
     if log is None or session.results:
         return _during(log, [result for result in session.results if result.ran_on(device.id)])
-    busy = [row for row, value in enumerate(log.columns.get("util_pct", [])) if (value or 0) >= _BUSY_PCT]
+    busy = [row for row, value in enumerate(log.columns.get("util_pct", [])) if (value or 0) >= BUSY_UTIL_PCT]
     return _medians(log, busy or range(len(log.t_s)))
 
 

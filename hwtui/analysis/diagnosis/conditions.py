@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwtui.analysis.diagnosis.rows import Counter, Floats, Mask, Peak, Rows
-from hwtui.session.channels import Throttle
+from hwtui.session.channels import BUSY_UTIL_PCT, Throttle
 from hwtui.session.record import Device
 
 # Utilisation is the share of time with a kernel running.
-BUSY_UTIL_PCT = 60
 SATURATED_UTIL_PCT = 90
 # Without utilisation, load is told from power: this share of the limit or of the most it has drawn,
 _BUSY_POWER_SHARE = 0.55
