@@ -113,9 +113,9 @@ _MILABENCH = [
         any_precision=False,  # a gradient scaler would have to sort the sparse gradients in every step
     ),
     _trained("focalnet", "FocalNet-B", _TIMM, "focalnet", _MIXED, 128),
-    *_on_one_and_many_machines(_trained("opt-1_3b", "OPT-1.3B", _OPT, "opt-1_3b", "fp16", 1)),
     *_launch_bound(
-        *_on_one_and_many_machines(_trained("opt-6_7b", "Sharded OPT-6.7B", _OPT, "opt-6_7b", "fp16", 1))
+        *_on_one_and_many_machines(_trained("opt-1_3b", "OPT-1.3B", _OPT, "opt-1_3b", "fp16", 1)),
+        *_on_one_and_many_machines(_trained("opt-6_7b", "Sharded OPT-6.7B", _OPT, "opt-6_7b", "fp16", 1)),
     ),
     _trained("reformer", "Reformer", _TOKENS, "reformer", _MIXED, 64),
     _trained("regnet_y_128gf", "RegNetY-128GF", _TORCHVISION, "regnet_y_128gf", _MIXED, 64),
