@@ -137,7 +137,7 @@ def _gpu_problem(card: Device, machine: Machine, torch: TorchBuild) -> Problem:
     return Problem(
         cause=f"torch cannot start the GPU: {_first_line(torch.error)}"
         if torch.error
-        else "The driver lists this GPU, but torch does not.",
+        else "The driver lists this GPU, but torch does not see it, or has no kernels for it.",
         fix=f"Check that {tool} shows it without errors, and that this torch supports its architecture.",
     )
 
