@@ -2,7 +2,7 @@
 
 from hwtui.report import kernel_rows, operators, phrases, roofline
 from hwtui.report.parts import Line, Section, Table
-from hwtui.session.record import Result, Session
+from hwtui.session.record import Result, Session, is_cpu
 from hwtui.session.roofline import sweep_family
 from hwtui.session.wording import counted, figure
 
@@ -76,20 +76,38 @@ def _against_matmul(session: Session) -> Section:
 
 def _output_checks(session: Session) -> Section:
     section = Section("Checks for wrong results")
-    if session.origin not in ("run", "soak") or not any(result.steps for result in session.results):
+    if session.origin not in ("run", "soak"):
         return section
-    unchecked = []
-    for device in dict.fromkeys(result.device for result in session.results if result.steps):
-        checked = [result for result in session.results if result.device == device and result.checks]
-        if not checked:
-            unchecked.append(device)
-            continue
-        names = kernel_rows.named([result.workload for result in checked], _MOST_NAMED)
-        ran = f"{counted(sum(result.checks for result in checked), 'check')} ran in {names}"
-        wrong = [i for i in session.incidents if i.kind == "wrong-result" and i.device == device]
-        outcome = f"{len(wrong):,} found wrong values" if wrong else "none found a wrong value"
-        section.lines.append(Line(device, f"{ran}; {outcome}.", "fail" if wrong else "pass"))
-    if unchecked:
+    checked: dict[str, list[Result]] = {}
+    for result in session.results:
+        for device in _devices_of(session, result) if result.steps or result.checks else ():
+            checked.setdefault(device, []).extend([result] if result.checks else [])
+    section.lines = [_checks_on(session, device, results) for device, results in checked.items() if results]
+    if unchecked := [device for device, results in checked.items() if not results]:
         text = "no check ran, which is not a pass. The suite peak and `hwtui soak` check their outputs."
         section.lines.append(Line(", ".join(unchecked), text, "unknown"))
     return section
+
+
+def _devices_of(session: Session, result: Result) -> list[str]:
+    """Every rank of a joint job makes the same checks, but its result lists only one node's devices."""
+    unusable = {incident.device for incident in session.incidents if incident.kind == "gpu-unusable"}
+    elsewhere = [
+        device.id
+        for device in (session.devices if result.spans_nodes else ())
+        if device.node != result.node and device.is_cpu == is_cpu(result.device) and device.id not in unusable
+    ]
+    return list(dict.fromkeys([result.device, *result.devices, *elsewhere]))
+
+
+def _checks_on(session: Session, device: str, checked: list[Result]) -> Line:
+    names = kernel_rows.named([result.workload for result in checked], _MOST_NAMED)
+    ran = f"{counted(sum(result.checks for result in checked), 'check')} ran in {names}"
+    wrong = sum(each.kind == "wrong-result" and each.device == device for each in session.incidents)
+    # A model's check fails its row instead, since the device need not be the cause.
+    wrong += sum(FloatingPointError.__name__ in (result.reason or "") for result in checked)
+    if wrong:
+        return Line(device, f"{ran}; {wrong:,} found wrong values.", "fail")
+    if all(result.parameters for result in checked):
+        return Line(device, f"{ran}, only for NaN and infinity; none found any.", "pass")
+    return Line(device, f"{ran}; none found a wrong value.", "pass")

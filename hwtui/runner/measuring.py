@@ -80,12 +80,14 @@ class Measurement:
                 self._watch.leave_out_gap()
 
     def _do_chores(self) -> None:
-        if self._task.check is not None:
-            self._report(self._watch.drain())
-            self._checks += 1
-            if mismatch := self._task.check():
-                self._send(Wrong(self._clock(), mismatch.count, mismatch.detail))
-        self._send(Totals(self._backend.peak_memory_mib(), self._checks))
+        try:
+            if self._task.check is not None:
+                self._report(self._watch.drain())
+                self._checks += 1
+                if mismatch := self._task.check():
+                    self._send(Wrong(self._clock(), mismatch.count, mismatch.detail))
+        finally:  # a check that fails the row counts too
+            self._send(Totals(self._backend.peak_memory_mib(), self._checks))
         self._watch.leave_out_gap()
         self._chores_due_s = self._clock() + _CHORES_EVERY_S
 

@@ -3,7 +3,7 @@ import pytest
 from hwtui.analysis.roofline import place
 from hwtui.report import kernels
 from hwtui.report.text import TextLayout
-from hwtui.session.record import Incident, new_session
+from hwtui.session.record import Device, Incident, new_session
 
 
 def lines_of(session):
@@ -123,3 +123,55 @@ def test_checks_are_counted_and_none_is_not_a_pass(measured):
     assert "cuda:0: 7 checks ran in fp32, memory; none found a wrong value." in text
     assert "cuda:1: 5 checks ran in fp32; 1 found wrong values." in text
     assert "cuda:2: no check ran, which is not a pass." in text
+
+
+def check_lines(session):
+    return kernels.sections(session)[-1].lines
+
+
+def test_a_joint_jobs_checks_count_once_on_each_of_its_devices(measured):
+    session = new_session("run")
+    session.results = [
+        measured("allreduce", checks=3, devices=["cuda:0", "cuda:1"]),
+        measured("allreduce", checks=2, device="cpu", devices=["cpu", "cpu"]),
+    ]
+    session.incidents = [Incident(kind="wrong-result", device="cuda:1", t_s=1, detail="", code=1)]
+    assert check_lines(session) == [
+        ("cuda:0", "3 checks ran in allreduce; none found a wrong value.", "pass"),
+        ("cuda:1", "3 checks ran in allreduce; 1 found wrong values.", "fail"),
+        ("cpu", "2 checks ran in allreduce; none found a wrong value.", "pass"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spans_nodes", "named"), [(True, ["a/cuda:0", "b/cuda:0", "b/cuda:1"]), (False, ["a/cuda:0"])]
+)
+def test_a_job_across_machines_checks_the_other_machines_gpus(spans_nodes, named, measured):
+    session = new_session("run")
+    ids = ["a/cuda:0", "a/cpu", "b/cuda:0", "b/cuda:1", "b/gpu:2", "b/cpu"]
+    session.devices = [Device(id=name, name="Made-up", node=name[0]) for name in ids]
+    session.incidents = [Incident(kind="gpu-unusable", device="b/gpu:2", t_s=0, detail="")]
+    session.results = [measured("allreduce", checks=3, device="a/cuda:0", node="a", spans_nodes=spans_nodes)]
+    assert [device for device, *_ in check_lines(session)] == named
+
+
+def test_a_models_checks_claim_no_more_than_they_saw(measured):
+    session = new_session("run")
+    nan = {"status": "failed", "reason": "FloatingPointError: by update 1 the loss was NaN", "steps": 0}
+    session.results = [
+        measured("t5", checks=4, parameters=9),
+        measured("t5", checks=1, parameters=9, device="cuda:1", **nan),
+    ]
+    assert check_lines(session) == [
+        ("cuda:0", "4 checks ran in t5, only for NaN and infinity; none found any.", "pass"),
+        ("cuda:1", "1 check ran in t5; 1 found wrong values.", "fail"),
+    ]
+
+
+def test_an_unstable_peak_is_named_as_the_cause_of_shares_above_100(measured, with_peaks):
+    session = with_peaks(measured("gemm-8x8x8", 1300, 1), measured("broadcast-0-float", 1, 110))
+    session.results[0].stable = False
+    text = " ".join(lines_of(session))
+    assert "peaks: fp32 1000 GFLOP/s (unstable), memory 100.0 GB/s" in text
+    assert "over 100%: 1 row: the fp32 peak was unstable, so it may be too low" in text
+    assert "over 100%: 1 row: part of the data stayed in the cache" in text

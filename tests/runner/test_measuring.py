@@ -11,7 +11,7 @@ from hwtui.analysis.statistics import StepStatistics
 from hwtui.runner import pacing
 from hwtui.runner.measuring import Measurement
 from hwtui.runner.pacing import GPU_BUDGET
-from hwtui.runner.protocol import Job, Signal, Timed, Wrong
+from hwtui.runner.protocol import Job, Signal, Timed, Totals, Wrong
 from hwtui.session.record import Settings
 from hwtui.workloads.spec import Mismatch, Task
 from tests.support import made_up_result, made_up_session
@@ -119,6 +119,16 @@ def test_checks_stay_out_of_the_timing():
     assert bench.run(Task(bench.step, 1, check=slow_check), warmup=0, steps=12)[1] == [500] * 12
     wrong = [message for message in bench.sent if isinstance(message, Wrong)]
     assert len(wrong) == bench.sent[-1].checks >= 3
+
+
+def test_a_check_that_fails_the_row_is_counted():
+    def check():
+        raise FloatingPointError("the loss was NaN")
+
+    bench = Bench(itertools.repeat(10))
+    with pytest.raises(FloatingPointError):
+        bench.run(Task(bench.step, 1, check=check))
+    assert bench.sent[-1] == Totals(1.0, 1)
 
 
 def test_the_shortest_automatic_row_is_long_enough_to_tell_an_outlier():
