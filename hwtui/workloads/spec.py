@@ -37,7 +37,7 @@ class Workload:
     # "device" runs on each device alone; "machine" is one job over them all; "cluster" spans machines;
     # "everywhere" spans them if there are several.
     scope: Literal["device", "machine", "cluster", "everywhere"] = "device"
-    # The row that does the same on one device, to tell how well this one scales.
+    # The row that does the same on fewer devices, to tell how well this one scales.
     single: str | None = None
     # Devices take turns at it, since at once they would measure a link that they share.
     in_turn: bool = False

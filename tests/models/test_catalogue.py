@@ -68,6 +68,8 @@ def test_a_row_on_all_gpus_does_the_same_as_its_twin():
     twins = {row.name: ROWS[row.single] for row in ROWS.values() if row.single}
     assert {name: twin.name for name, twin in twins.items()} == {
         "davit_large-multi": "davit_large",
+        "opt-1_3b-multinode": "opt-1_3b",
+        "opt-6_7b-multinode": "opt-6_7b",
         "resnet152-multi": "resnet152",
     }
     assert all(ROWS[name].arguments == twin.arguments for name, twin in twins.items())

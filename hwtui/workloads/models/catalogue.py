@@ -75,9 +75,10 @@ def _also_on_all_gpus(row: Workload) -> list[Workload]:
 
 
 def _on_one_and_many_machines(row: Workload) -> list[Workload]:
+    summary = f"{row.summary} across machines"
     return [
         replace(row, summary=f"{row.summary}, one job on all GPUs", scope="machine"),
-        replace(row, name=f"{row.name}-multinode", summary=f"{row.summary} across machines", scope="cluster"),
+        replace(row, name=f"{row.name}-multinode", summary=summary, scope="cluster", single=row.name),
     ]
 
 
