@@ -126,7 +126,7 @@ def test_checks_are_counted_and_none_is_not_a_pass(measured):
 
 
 def check_lines(session):
-    return kernels.sections(session)[-1].lines
+    return [(line.lead, line.text, line.tone) for line in kernels.sections(session)[-1].lines]
 
 
 def test_a_joint_jobs_checks_count_once_on_each_of_its_devices(measured):
