@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
@@ -10,6 +10,7 @@ from hwtui.runner.pacing import CPU_BUDGET, GPU_BUDGET, SWEEP_BUDGET, TURN_BUDGE
 from hwtui.runner.protocol import Budget, Job
 from hwtui.session.errors import InputError
 from hwtui.session.record import Result, Settings
+from hwtui.telemetry.cores import available_memory_bytes
 from hwtui.workloads import user
 from hwtui.workloads.catalogue import Choice
 from hwtui.workloads.spec import Workload
@@ -17,6 +18,8 @@ from hwtui.workloads.spec import Workload
 # Long enough for a real batch on a large CPU, short enough for twenty steps within the time cap.
 _CPU_FIT_STEP_S = 0.3
 _START_UP_S = 0.7
+# What a thread reaches in a float32 model, and how much more memory a step takes than its tensors.
+_THREAD_GFLOPS, _MEMORY_MARGIN = 50.0, 1.6
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Site:
     # The monotonic clock's reading at the start of the session.
     origin: float
     nodes: int = 1
+    free_host_bytes: int = field(default_factory=available_memory_bytes)
 
 
 def parse_devices(text: str | None) -> list[str]:
@@ -131,13 +135,28 @@ def _round(choice: Choice, settings: Settings, site: Site, repeat: int, first_in
             structs.replace(results[0], devices=devices, single=workload.single, spans_nodes=spans_nodes)
         ]
         skip_reason = _why_not_jointly(workload, settings, site, len(devices) > 1 or spans_nodes)
-    expected_s = max(expected_seconds(settings, job.budget) for job in jobs) + _START_UP_S * (
-        not workload.sweep
-    )
+    expected_s = max(_expected_seconds(workload, job, site, devices.count("cpu")) for job in jobs)
+    expected_s += _START_UP_S * (not workload.sweep)
     is_users = workload.builder == user.BUILDER
     return Round(
         first_index, jobs, results, workload.sweep, is_users, 0 if skip_reason else expected_s, skip_reason
     )
+
+
+def _expected_seconds(workload: Workload, job: Job, site: Site, cpu_ranks: int) -> float:
+    """On a CPU a model's step may take a minute, so the row's length follows its work and not its budget."""
+    demand, settings = workload.demand, job.settings
+    is_float32 = workload.precision in (None, "fp32") or workload.precision_fallbacks or job.by_name
+    if job.device != "cpu" or demand is None or not is_float32 or job.fit_step_s:
+        return expected_seconds(settings, job.budget)
+    batch = settings.batch_size or workload.batch_size or 1
+    free_mib = site.free_host_bytes / 2**20 / cpu_ranks
+    while demand.fixed_mib + _MEMORY_MARGIN * batch * demand.sample_mib > free_mib:
+        if batch == 1 or not settings.fit:
+            return 0.0  # it will be skipped
+        batch //= 2
+    step_s = batch * demand.sample_gflop / (_THREAD_GFLOPS * (job.threads or 1))
+    return expected_seconds(settings, job.budget, step_s)
 
 
 def _budget(workload: Workload, device: str) -> Budget:

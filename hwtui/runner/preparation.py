@@ -3,6 +3,7 @@
 import dataclasses
 import gc
 import importlib
+import socket
 from collections.abc import Callable
 from functools import partial
 
@@ -14,6 +15,7 @@ from hwtui.runner.repetition import fill_step
 from hwtui.runner.stopwatch import time_once
 from hwtui.session.record import Prepared
 from hwtui.workloads.catalogue import lookup
+from hwtui.workloads.models.parallel import gather
 from hwtui.workloads.spec import Setup, Task, TooLarge, Unsupported, Workload, is_out_of_memory
 
 _SEED = 0
@@ -49,8 +51,9 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         if batch < setup.batch_size:
             notes.append(f"batch shrunk from {setup.batch_size} to {batch} to fit the time")
             setup = dataclasses.replace(setup, batch_size=batch)
-    if job.settings.fit and setup.batch_size and setup.ranks == 1:
-        task, batch = _halve_until_it_runs(build, setup, backend)
+    if job.settings.fit and setup.batch_size:
+        halve = _halve_until_it_runs if setup.ranks == 1 else _halve_for_every_rank
+        task, batch = halve(build, setup, backend)
         if batch < setup.batch_size:
             notes.append(f"batch halved from {setup.batch_size} to {batch} to fit the memory: not comparable")
             setup = dataclasses.replace(setup, batch_size=batch)
@@ -150,12 +153,38 @@ def _halve_until_it_runs(build: Callable[[Setup], Task], setup: Setup, backend: 
         try:
             return _tried(build(dataclasses.replace(setup, batch_size=batch)), backend), batch
         except Exception as error:
-            if batch == 1 or not (isinstance(error, TooLarge) or is_out_of_memory(error)):
+            if batch == 1 or not _lacks_memory(error):
                 raise
         batch //= 2
-        gc.collect()
-        backend.release()
-        backend.reset_peak_memory()
+        _start_afresh(backend)
+
+
+def _halve_for_every_rank(build: Callable[[Setup], Task], setup: Setup, backend: Backend) -> tuple[Task, int]:
+    """Each rank tries alone, since one that ran out inside the job would leave the others waiting."""
+    batch = setup.batch_size or 1
+    if batch > 1:
+        memory = socket.gethostname(), str(setup.device)  # ranks on one CPU share it
+        share = setup.free_bytes // gather(setup, memory).count(memory)
+        try:
+            alone = dataclasses.replace(setup, ranks=1, free_bytes=share)
+            batch = _halve_until_it_runs(build, alone, backend)[1]
+        except Exception as error:
+            if not _lacks_memory(error):
+                raise
+            batch = 1  # a model that no device holds alone may still fit in shards
+        _start_afresh(backend)
+        batch = min(gather(setup, batch))
+    return build(dataclasses.replace(setup, batch_size=batch)), batch
+
+
+def _lacks_memory(error: Exception) -> bool:
+    return isinstance(error, TooLarge) or is_out_of_memory(error)
+
+
+def _start_afresh(backend: Backend) -> None:
+    gc.collect()
+    backend.release()
+    backend.reset_peak_memory()
 
 
 def _claim_workspaces(device: torch.device) -> None:

@@ -16,6 +16,16 @@ PRECISIONS = ("fp32", "tf32", "fp16", "bf16", "tf32-fp16")
 
 
 @dataclass(frozen=True)
+class Demand:
+    """Roughly what a model asks of a CPU in float32, only to tell beforehand how long it will take."""
+
+    sample_gflop: float
+    sample_mib: float
+    # Weights, and whatever training keeps beside them.
+    fixed_mib: float
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
     summary: str
@@ -43,6 +53,7 @@ class Workload:
     in_turn: bool = False
     # Slow imports, done once in the fork server.
     preload: tuple[str, ...] = ()
+    demand: Demand | None = None
 
 
 @dataclass(frozen=True)

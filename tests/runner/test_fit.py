@@ -10,8 +10,9 @@ from hwtui.session.record import Settings
 from hwtui.workloads.spec import Setup, Task, TooLarge
 
 
-def prepare(**settings):
-    job = Job(workload="resnet18", device="cpu", settings=Settings(**settings), budget=CPU_BUDGET, origin=0)
+def prepare(ranks=1, **settings):
+    asked = Settings(**settings)
+    job = Job(workload="resnet18", device="cpu", settings=asked, budget=CPU_BUDGET, origin=0, ranks=ranks)
     return preparation.prepare(job, backend.backend_for("cpu"))[1]
 
 
@@ -58,6 +59,27 @@ def test_the_peak_memory_is_not_that_of_an_attempt_that_ran_out(monkeypatch):
     )
     prepare(fit=True)
     assert events == ["reset", 16, "reset", 8, "reset", 4]
+
+
+@pytest.mark.parametrize(
+    ("largest", "other_ranks_batch", "tried", "agreed"),
+    [(5, 8, [16, 8, 4], 4), (5, 2, [16, 8, 4], 2), (16, 16, [16], 16), (0, 16, [16, 8, 4, 2, 1], 1)],
+)
+def test_ranks_try_alone_in_their_share_of_the_memory_and_take_the_smallest_batch(
+    largest, other_ranks_batch, tried, agreed, monkeypatch
+):
+    setups, build = [], runs_out_above(largest)
+    monkeypatch.setattr(backend.CpuBackend, "free_bytes", lambda _: 1000)
+    monkeypatch.setattr(preparation, "_build", lambda row, setup: setups.append(setup) or build(row, setup))
+    monkeypatch.setattr(
+        preparation, "gather", lambda _, own: [own, other_ranks_batch if isinstance(own, int) else own]
+    )
+    fitted = prepare(ranks=2, fit=True)
+    assert [(setup.ranks, setup.free_bytes, setup.batch_size) for setup in setups] == [
+        *((1, 500, batch) for batch in tried),
+        (2, 1000, agreed),
+    ]
+    assert (fitted.batch_size, fitted.comparable) == (agreed, agreed == 16)
 
 
 @pytest.mark.gpu

@@ -12,7 +12,7 @@ GPUS = ["cuda:0", "cuda:1", "cuda:2"]
 
 
 def plan(what, devices, nodes=1, **settings):
-    return make_plan(choose(what), Settings(**settings), Site(devices, 16, 0.0, nodes))
+    return make_plan(choose(what), Settings(**settings), Site(devices, 16, 0.0, nodes, 16 * 2**30))
 
 
 @pytest.mark.parametrize(
@@ -137,13 +137,30 @@ def test_the_blame_goes_to_the_cause_and_not_its_victims(outcomes, reason):
 
 
 def test_time_left_learns_from_slow_steps():
-    rounds = plan(["resnet18", "alexnet", "vgg16"], ["cpu"], warmup=0, steps=10)
+    rounds = plan(["resnet18", "alexnet", "vgg16"], GPUS[:1], warmup=0, steps=10)
     session = new_session("run")
     session.results = [round_.results[0] for round_ in rounds]
     assert seconds_left(rounds, session, 0) == pytest.approx(sum(round_.expected_s for round_ in rounds))
     first = session.results[0]
     first.started_s, first.steps, first.mean_ms = 0.0, 4, 3000.0
     assert seconds_left(rounds, session, 12) == pytest.approx(6 * 3 + 2 * 30)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "step_s"),
+    [
+        ("vgg16", {}, 16 * 92.65 / 100),
+        ("vgg16-infer", {}, 16 * 30.94 / 100),
+        ("t5", {"batch_size": 1}, 487.6 / 100),
+        ("t5", {}, 0),  # it will be skipped for memory
+        ("t5", {"fit": True}, 2 * 487.6 / 100),
+        ("llama2-7b-prefill", {"fit": True}, 0),
+    ],
+)
+def test_a_models_expected_time_on_a_cpu_follows_its_work(name, settings, step_s):
+    """Two threads are taken to reach 100 GFLOP/s, and a row to start in 0.7 s."""
+    (round_,) = plan([name], ["cpu"], warmup=1, steps=9, threads=2, **settings)
+    assert round_.expected_s == pytest.approx(10 * step_s + 0.7)
 
 
 def test_gpus_take_turns_at_their_shared_link_to_the_host():

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from hwtui.workloads.models import costs
 from hwtui.workloads.spec import Suite, Workload
 
 _PACKAGE = "hwtui.workloads.models"
 _MIXED = "tf32-fp16"
+_INFER = "images:infer"
 # So that a CPU, or a card from before TF32, still runs every model. The result names what was used.
 _FALLBACKS = {_MIXED: ("bf16", "fp32"), "fp16": ("bf16", "fp32"), "tf32": ("fp32",), "bf16": ("fp16", "fp32")}
 
@@ -45,6 +47,7 @@ def _row(name: str, summary: str, builder: str, network: str, precision: str | N
         any_precision=True,
         batch_size=batch,
         preload=tuple(preload),
+        demand=costs.demand(network, training=builder != _INFER) if network in costs.TRAINING else None,
     )
 
 
@@ -85,7 +88,7 @@ def _on_one_and_many_machines(row: Workload) -> list[Workload]:
 def _trained_and_inferred(name: str, title: str, network: str, precision: str, batch: int) -> list[Workload]:
     return [
         _trained(name, title, _TORCHVISION, network, precision, batch),
-        _row(f"{name}-infer", f"{title} inference", "images:infer", network, precision, batch),
+        _row(f"{name}-infer", f"{title} inference", _INFER, network, precision, batch),
     ]
 
 
@@ -95,7 +98,9 @@ def _launch_bound(*rows: Workload) -> list[Workload]:
 
 def _llama(stage: str, summary: str) -> Workload:
     row = _row(f"llama2-7b-{stage}", f"Llama-2-7B {summary}", "llama:build", "llama2-7b", "bf16", 32)
-    return replace(row, unit="tokens/s", arguments={**row.arguments, "prefill": stage == "prefill"})
+    prefill = stage == "prefill"
+    demand = costs.llama_demand(512 if prefill else 1)
+    return replace(row, unit="tokens/s", arguments={**row.arguments, "prefill": prefill}, demand=demand)
 
 
 _TORCHVISION = "images:torchvision_recipe"

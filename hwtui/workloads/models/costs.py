@@ -6,6 +6,8 @@ up to seconds, which is why a run does not repeat it.
 
 from typing import NamedTuple
 
+from hwtui.workloads.spec import Demand
+
 
 class Cost(NamedTuple):
     parameters: int
@@ -49,3 +51,19 @@ INFERENCE = {
     "resnet50": Cost(25_557_032, 11, 8.178),
     "vgg16": Cost(138_357_544, 25, 30.94),
 }
+
+# The rest is rough, and no test holds it: it serves only the expected duration.
+# Where no count describes a step, one that would take a CPU about as long.
+_UNCOUNTED_GFLOP = {"dlrm": 0.03, "reformer": 300, "stargan": 4500}
+_LLAMA_MIB, _LLAMA_CACHE_MIB, _LLAMA_TOKEN_GFLOP = 25_700, 512, 13.5
+
+
+def demand(network: str, *, training: bool) -> Demand:
+    cost = (TRAINING if training else INFERENCE)[network]
+    bytes_per_parameter = 12 if training else 4  # between SGD's 8 and Adam's 16
+    gflop = cost.sample_gflop or _UNCOUNTED_GFLOP[network]
+    return Demand(gflop, cost.sample_mib, cost.parameters * bytes_per_parameter / 2**20)
+
+
+def llama_demand(new_tokens: int) -> Demand:
+    return Demand(new_tokens * _LLAMA_TOKEN_GFLOP, _LLAMA_CACHE_MIB, _LLAMA_MIB)
