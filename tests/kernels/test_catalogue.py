@@ -94,3 +94,8 @@ def test_a_name_spells_out_a_shape(name, arguments, batch):
 def test_a_misspelt_shape_says_how_to_spell_it(name, advice):
     with pytest.raises(LookupError, match=advice):
         lookup(name)
+
+
+def test_an_lstm_of_one_layer_or_step_is_described_in_the_singular(build):
+    assert build("lstm-l1-t1-h8").shape == "1 layer of 8, 1 time step, batch 64"
+    assert build("lstm-l2-t5-h8").shape == "2 layers of 8, 5 time steps, batch 64"

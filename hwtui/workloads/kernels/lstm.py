@@ -32,5 +32,5 @@ def build(setup: Setup, lstm: Lstm) -> Task:
         work=flops / 1e12,
         flops=flops,
         parameters=parameters,
-        shape=f"{lstm.layers} layers of {lstm.hidden}, {lstm.steps} time steps, batch {batch}",
+        shape=f"{lstm.describe()}, batch {batch}",
     )

@@ -48,7 +48,7 @@ def broadcast_row(name: str, broadcast: Broadcast, element: str) -> Workload:
 def lstm_row(name: str, lstm: Lstm, batch: int) -> Workload:
     return Workload(
         name,
-        f"LSTM forward: {lstm.layers} layers of {lstm.hidden}, {lstm.steps} time steps",
+        f"LSTM forward: {lstm.describe()}",
         "TFLOP/s",
         f"{PACKAGE}.lstm:build",
         {"lstm": lstm},

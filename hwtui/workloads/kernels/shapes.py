@@ -157,6 +157,10 @@ class Lstm(NamedTuple):
     steps: int = 100
     hidden: int = 512
 
+    def describe(self) -> str:
+        layers, steps = ("" if count == 1 else "s" for count in (self.layers, self.steps))
+        return f"{self.layers} layer{layers} of {self.hidden}, {self.steps} time step{steps}"
+
     def flops(self, batch: int) -> int:
         """Forward only: eight products for each layer and time step, each counted as 2MN(K + 1)."""
         return self.layers * self.steps * 8 * 2 * self.hidden * batch * (self.hidden + 1)
