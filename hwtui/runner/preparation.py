@@ -146,12 +146,14 @@ def _fitting_batch(build: Callable[[Setup], Task], setup: Setup, backend: Backen
     return batch
 
 
-def _halve_until_it_runs(build: Callable[[Setup], Task], setup: Setup, backend: Backend) -> tuple[Task, int]:
+def _halve_until_it_runs(
+    build: Callable[[Setup], Task], setup: Setup, backend: Backend, for_ddp: bool = False
+) -> tuple[Task, int]:
     batch = setup.batch_size or 1
     _claim_workspaces(setup.device)
     while True:
         try:
-            return _tried(build(dataclasses.replace(setup, batch_size=batch)), backend), batch
+            return _tried(build(dataclasses.replace(setup, batch_size=batch)), backend, for_ddp), batch
         except Exception as error:
             if batch == 1 or not _lacks_memory(error):
                 raise
@@ -167,7 +169,7 @@ def _halve_for_every_rank(build: Callable[[Setup], Task], setup: Setup, backend:
         share = setup.free_bytes // gather(setup, memory).count(memory)
         try:
             alone = dataclasses.replace(setup, ranks=1, free_bytes=share)
-            batch = _halve_until_it_runs(build, alone, backend)[1]
+            batch = _halve_until_it_runs(build, alone, backend, for_ddp=True)[1]
         except Exception as error:
             if not _lacks_memory(error):
                 raise
@@ -193,7 +195,9 @@ def _claim_workspaces(device: torch.device) -> None:
     layer(torch.ones(8, 8, device=device)).sum().backward()  # which has a thread and workspaces of its own
 
 
-def _tried(task: Task, backend: Backend) -> Task:
+def _tried(task: Task, backend: Backend, for_ddp: bool) -> Task:
+    # DDP holds a gradient for every weight all through the step.
+    _buckets = torch.empty((task.parameters or 0) * for_ddp, device=backend.device)
     for _ in range(2):  # an optimizer allocates its state in the first step, so the second needs more
         time_once(backend, task.step)
     return task

@@ -1,5 +1,7 @@
 """--fit, on a CPU that is made to look short of memory."""
 
+import gc
+
 import pytest
 import torch
 
@@ -80,6 +82,22 @@ def test_ranks_try_alone_in_their_share_of_the_memory_and_take_the_smallest_batc
         (2, 1000, agreed),
     ]
     assert (fitted.batch_size, fitted.comparable) == (agreed, agreed == 16)
+
+
+def test_a_trial_alone_holds_room_for_ddps_gradients_and_frees_it_before_the_job_is_built(monkeypatch):
+    def live_buckets():
+        return sum(type(each) is torch.Tensor and each.shape == (12_345,) for each in gc.get_objects())
+
+    seen = []
+
+    def build(_, setup):
+        seen.append(("built", live_buckets()))
+        return Task(lambda: seen.append(("step", live_buckets())), work=1, parameters=12_345)
+
+    monkeypatch.setattr(preparation, "_build", build)
+    monkeypatch.setattr(preparation, "gather", lambda _, own: [own, own])
+    prepare(ranks=2, fit=True)
+    assert seen == [("built", 0), ("step", 1), ("step", 1), ("built", 0)]
 
 
 @pytest.mark.gpu
