@@ -102,6 +102,22 @@ def enlarge_pipe(pipe: int) -> None:
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
 
+def working_folder() -> Path:
+    """Absolute, unless it has been deleted."""
+    try:
+        return Path.cwd()
+    except OSError:
+        return Path()
+
+
+def leave_deleted_folder() -> None:
+    """Importing torch fails in one."""
+    if not working_folder().is_absolute():
+        import tempfile
+
+        os.chdir(tempfile.gettempdir())
+
+
 def signal_name(number: int) -> str:
     return next((member.name for member in signal.Signals if member == number), f"signal {number}")
 
@@ -117,4 +133,5 @@ def run_helper() -> None:
     import importlib
 
     die_with_writer(int(os.environ.pop(_LIFELINE_VARIABLE)))
+    leave_deleted_folder()
     importlib.import_module(sys.argv.pop(1)).main()

@@ -1,7 +1,9 @@
 """Workloads as a user might write them, most of them faulty."""
 
+import argparse
 import ctypes
 import itertools
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -70,4 +72,44 @@ def returns_no_step(device):
 
 def starts_a_child(device):
     subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    return naps(device)
+
+
+def forks(device):
+    return _goes_wrong_at(3, os.fork)
+
+
+def returns_a_coroutine(device):
+    async def step():
+        time.sleep(1)
+
+    return step
+
+
+def returns_a_generator(device):
+    def step():
+        yield time.sleep(1)
+
+    return step
+
+
+def parses_arguments(device):
+    argparse.ArgumentParser().parse_args()
+    return naps(device)
+
+
+def asks(device):
+    return _goes_wrong_at(3, input)
+
+
+def moves_away(device):
+    os.chdir(os.pardir)
+    return naps(device)
+
+
+def spawns(device):
+    child = multiprocessing.get_context("spawn").Process(target=naps, args=[None])
+    child.start()
+    child.join()
+    assert child.exitcode == 0
     return naps(device)

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 
+from hwtui.processes import working_folder
 from hwtui.session import store
 from hwtui.session.errors import InputError
 from hwtui.session.journal import Journal
 
-STDOUT = "-"
+_STDOUT_NAMES = ("-", "/dev/stdout")
 
 
 class Destination:
@@ -22,9 +23,11 @@ class Destination:
     def __init__(self, out: str | None, now: datetime, *, replace: bool = True) -> None:
         """`replace` lets the file that `out` names be overwritten. Raises InputError if it is unwritable."""
         self.notices: list[str] = []
-        self.to_stdout = out == STDOUT
+        self.to_stdout = out in _STDOUT_NAMES
         self.saved: Path | None = None
         self._lock = threading.Lock()
+        # A workload in this process may change the working directory.
+        self._folder = working_folder()
         self._default_name = f"hwtui-{now:%Y%m%d-%H%M%S}.json"
         self._stale_journals: list[Path] = []
         self._journal: Journal | None = None
@@ -56,7 +59,7 @@ class Destination:
         for path in _numbered(wanted):
             if replace or not path.exists():
                 with contextlib.suppress(FileExistsError):
-                    self._journal = Journal(path.with_name(f"{path.name}.journal"))
+                    self._journal = Journal(self._folder / path.with_name(f"{path.name}.journal"))
                     self.path = wanted if replace else path
                     return
 
@@ -108,7 +111,7 @@ class Destination:
         with self._lock:
             while True:
                 try:
-                    store.save(self.path, data)
+                    store.save(self._folder / self.path, data)
                 except OSError as error:
                     if not self._relocate(error):
                         return None

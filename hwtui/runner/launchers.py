@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from hwtui.processes import Helper, kill_group
+from hwtui.processes import Helper, kill_group, leave_deleted_folder
 from hwtui.runner.forkserver import FORK_SAFE_CUDA_CHECK, MAX_REQUEST_BYTES
 from hwtui.runner.output_log import OutputLog
 from hwtui.session.record import Isolation
@@ -150,10 +150,21 @@ class ThreadLauncher:
     def launch(self, commands: int, messages: int) -> Handle:
         from hwtui.runner.worker import serve
 
+        way_back = contextlib.ExitStack()
+        with contextlib.suppress(OSError):  # a change of folder must not reach the next workload or run
+            folder = os.open(os.curdir, os.O_RDONLY)
+            way_back.callback(os.close, folder)
+            way_back.callback(os.fchdir, folder)
+        leave_deleted_folder()
         # A daemon thread of its own: a hung step can then be abandoned, though never killed.
         thread = threading.Thread(target=serve, args=(os.dup(commands), os.dup(messages)), daemon=True)
         thread.start()
-        return Handle(lambda: None if thread.is_alive() else 0, lambda: thread.join(1), self._log)
+
+        def abandon() -> None:
+            thread.join(1)
+            way_back.close()
+
+        return Handle(lambda: None if thread.is_alive() else 0, abandon, self._log)
 
     def close(self) -> None:
         pass

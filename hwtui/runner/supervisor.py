@@ -33,6 +33,8 @@ _NAP_S = 0.2
 # A sweep's rows are so short that waiting for the reader would show in their overhead.
 _SWEEP_NAP_S = 0.01
 _LOOK_EVERY_S = 0.25
+# A longer gap between two looks means that hwtui itself stood still, as after Ctrl-Z, and heard nothing.
+_ABSENCE_S = 3.0
 # --timeout is about steps: building a large model or waking a driver may take longer.
 _MIN_SETUP_TIMEOUT_S = 120.0
 # Once a rank has failed, the others get this long to tell how it looked to them.
@@ -71,6 +73,7 @@ class Supervisor:
         # A sweep's workers between two of its rows, by device.
         self._idle: dict[str, Link] = {}
         self._sharing = False
+        self._looked_s = 0.0
         self._outcomes: list[Outcome] = []
 
     def probe(self) -> Probed:
@@ -133,6 +136,7 @@ class Supervisor:
     def _supervise(self) -> None:
         told: Signal | None = None
         give_up_s: float | None = None
+        self._looked_s = self._clock()
         while self._rows:
             self._deliver(_LOOK_EVERY_S)
             if any(outcome.status != "ok" for outcome in self._outcomes):
@@ -156,8 +160,11 @@ class Supervisor:
         return wanted
 
     def _watch_for_silence(self, *, stepping: bool) -> None:
+        before_s, self._looked_s = self._looked_s, self._clock()
         for link, row in list(self._rows.items()):
-            silent = self._clock() - row.heard_s > row.patience_s + _NAP_S
+            if self._looked_s - before_s > _ABSENCE_S:
+                row.heard_s = self._looked_s
+            silent = self._looked_s - row.heard_s > row.patience_s + _NAP_S
             if link in self._rows and silent and (stepping or not row.ready):
                 what = "no step ended" if row.ready else "its set-up did not end"
                 victims = list(self._rows) if row.job.membership else [link]

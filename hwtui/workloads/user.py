@@ -2,15 +2,20 @@
 
 import difflib
 import importlib.util
+import inspect
+import os
 import re
 import symtable
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 from hwtui.workloads.spec import Setup, Task, Workload
 
 BUILDER = "hwtui.workloads.user:build"
-_MODULE_NAME = "hwtui_user_workload"
+_SPARE_MODULE_NAME = "hwtui_user_workload"
+_LAZY_FUNCTIONS = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 
 
 def describe(name: str) -> Workload:
@@ -18,7 +23,10 @@ def describe(name: str) -> Workload:
     file, _, function = name.rpartition(":")
     if name.endswith(".py") or not function:
         raise LookupError(f"name the function too, as in {name.rstrip(':')}:make_step")
-    path = Path(file).expanduser().absolute()
+    try:
+        path = Path(os.path.expanduser(file)).absolute()
+    except OSError:
+        raise LookupError(f"cannot read {file}: the working directory has been deleted") from None
     if re.search(r"[\ud800-\udfff]", f"{path}{name}"):  # how Python keeps bytes that it cannot decode
         raise LookupError(f"the path of {file} is not in this locale's encoding: set LC_ALL=C.UTF-8")
     try:
@@ -40,14 +48,43 @@ def describe(name: str) -> Workload:
 def build(setup: Setup, path: str, function: str) -> Task:
     from hwtui.workloads.precision import autocast, autocast_dtype
 
-    sys.path.insert(0, str(Path(path).parent))  # so that it can import its neighbours, as a script could
-    spec = importlib.util.spec_from_file_location(_MODULE_NAME, path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[_MODULE_NAME] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    step = getattr(module, function)(setup.device)
+    step = _ending_forks(lambda: getattr(_load(Path(path)), function)(setup.device))()
     if not callable(step):
         raise TypeError(
             f"{function}(device) must return a callable that does one step, not {type(step).__name__}"
         )
-    return Task(autocast(setup)(step) if autocast_dtype(setup) else step, work=1)
+    if any(is_lazy(step) for is_lazy in _LAZY_FUNCTIONS):
+        raise TypeError(
+            f"{function}(device) must return a plain function: calling one with async or yield runs nothing"
+        )
+    return Task(_ending_forks(autocast(setup)(step) if autocast_dtype(setup) else step), work=1)
+
+
+def _load(path: Path) -> ModuleType:
+    """As a script would, it can import its neighbours, and finds none of hwtui's flags in `sys.argv`."""
+    sys.path.insert(0, str(path.parent))
+    sys.argv = [str(path)]
+    # Under its own name, the processes that it spawns can import its functions.
+    holder = sys.modules.get(path.stem)
+    is_free = path.stem.isidentifier() and (not holder or getattr(holder, "__file__", None) == str(path))
+    spec = importlib.util.spec_from_file_location(path.stem if is_free else _SPARE_MODULE_NAME, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _ending_forks(call: Callable[[], object]) -> Callable[[], object]:
+    """A forked copy that came back from the user's code would go on to report steps of its own."""
+    owner = os.getpid()
+
+    def guarded() -> object:
+        try:
+            return call()
+        finally:
+            if os.getpid() != owner:
+                error = sys.exc_info()[1]
+                code = error.code if isinstance(error, SystemExit) else error
+                os._exit(code if isinstance(code, int) else int(code is not None))
+
+    return guarded

@@ -2,13 +2,15 @@
 
 import json
 import re
+import shutil
 import signal
+import time
 
 import jsonschema
 import pytest
 
 from hwtui.session import store
-from tests.support import alive, descendants, hwtui, own, saved, start, wait_for, wait_for_steps
+from tests.support import WORKLOADS, alive, descendants, hwtui, own, saved, start, wait_for, wait_for_steps
 
 FAULTS = {
     "raises": "ZeroDivisionError: division by zero",
@@ -122,6 +124,25 @@ def test_thread_isolation_runs_in_hwtui_itself_and_survives_the_same(tmp_path):
     assert process.returncode == 1
 
 
+@pytest.mark.parametrize("isolation", ["process", "thread"])
+def test_what_a_script_may_do_harms_neither_its_row_nor_the_next(tmp_path, isolation):
+    shutil.copy(WORKLOADS, tmp_path / "mine.py")
+    names = (
+        "moves_away",
+        "forks",
+        "parses_arguments",
+        "spawns",
+        "returns_a_coroutine",
+        "returns_a_generator",
+    )
+    what = [f"mine.py:{name}" for name in names]
+    ran = hwtui(tmp_path, "run", *what, "--warmup", 0, "--steps", 9, "--isolation", isolation)
+    results = saved(tmp_path)["results"]
+    assert [(r["status"], len(r["step_ms"])) for r in results] == [("ok", 9)] * 4 + [("failed", 0)] * 2
+    assert all("async or yield" in result["reason"] for result in results[4:])
+    assert "Cannot write" not in ran.stderr and not list(tmp_path.glob("*.journal"))
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_the_session(tmp_path, number):
     process = start(tmp_path, "run", own("starts_a_child"), "fp32", "--seconds", 600, "--warmup", 1)
@@ -137,6 +158,21 @@ def test_a_signal_saves_the_session(tmp_path, number):
     ]
     assert "Session saved" in report
     wait_for(lambda: not alive(children))
+
+
+def test_time_spent_suspended_is_no_hang(tmp_path):
+    process = start(tmp_path, "run", own("naps"), "--seconds", 600, "--warmup", 1, "--timeout", 3)
+    wait_for_steps(tmp_path)
+    children = descendants(process.pid)
+    for child in children:
+        child.suspend()
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(3.5)
+    process.send_signal(signal.SIGCONT)
+    time.sleep(0.6)
+    process.terminate()
+    process.communicate()
+    assert saved(tmp_path)["results"][0]["status"] == "interrupted"
 
 
 def test_under_nohup_it_goes_on(tmp_path):
@@ -160,6 +196,19 @@ def test_after_sigkill_the_journal_tells_and_no_process_is_left(tmp_path):
     report = hwtui(tmp_path, "report", "run.json.journal")
     assert report.returncode == 3
     assert "did not end cleanly" in report.stdout and "cpu: last read at" in report.stdout
+
+
+@pytest.mark.parametrize(
+    ("what", "isolation", "code"),
+    [("memory", "process", 0), ("memory", "thread", 0), ("a.py:b", "process", 2)],
+)
+def test_it_starts_in_a_deleted_folder(tmp_path, what, isolation, code):
+    (folder := tmp_path / "gone").mkdir()
+    flags = "--warmup", 0, "--steps", 1, "--isolation", isolation
+    launcher = "sh", "-c", 'rmdir "$PWD" && exec "$@"', "sh"
+    process = start(folder, "run", what, *flags, env={"HOME": str(tmp_path)}, launcher=launcher)
+    assert "Traceback" not in process.communicate()[1]
+    assert (process.returncode, len(list(tmp_path.glob("*.json")))) == (code, code == 0)
 
 
 def test_a_device_that_is_not_there_leaves_no_file(tmp_path):

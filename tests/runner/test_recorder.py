@@ -72,6 +72,19 @@ def test_an_unwritable_out_is_refused_at_once(home, out, complaint):
         Destination(out, NOON)
 
 
+def test_a_change_of_working_directory_moves_nothing(home, monkeypatch):
+    work, destination = Path.cwd(), Destination("out.json", NOON)
+    monkeypatch.chdir(home)
+    destination.write_journal(lambda _: (b"{}", []))
+    destination.save(b"{}")
+    destination.remove_journal()
+    assert (os.listdir(work), os.listdir(home), destination.notices) == (["out.json"], [], [])
+
+
+def test_dev_stdout_is_stdout(home):
+    assert Destination("/dev/stdout", NOON).to_stdout
+
+
 def test_the_journal_holds_all_that_was_recorded(home):
     rig = Rig(short_run())
     rig.play_until(5)
