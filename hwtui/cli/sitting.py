@@ -1,5 +1,6 @@
 """A live sitting from the command line: start it, show it, then report and give the exit code."""
 
+import contextlib
 import os
 from datetime import datetime
 
@@ -58,7 +59,8 @@ def sit(session: Session, out: str | None, *, headless: bool, stay: bool) -> int
 
             follow(series, terminal)
         else:
-            _show_dashboard(series, interrupts)
+            with contextlib.nullcontext() if own_output is None else terminal.guarded():
+                _show_dashboard(series, interrupts)
     finally:
         terminal.reclaim_stderr()
     kept = [_hand_over(run, terminal) for run in series.runs if run.error is None]

@@ -24,7 +24,7 @@ class Terminal:
     def interactive(self) -> bool:
         """The charts are braille and box characters, which only Unicode has."""
         on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, self._out, self._err))
-        return on_terminal and self._err.encoding.lower().startswith("utf")
+        return on_terminal and not _is_dumb() and self._err.encoding.lower().startswith("utf")
 
     def layout(self, *, on_stderr: bool = False) -> "TextLayout":
         from hwtui.report.text import WIDEST, TextLayout
@@ -32,7 +32,7 @@ class Terminal:
         stream = self._err if on_stderr else self._out
         with contextlib.suppress(OSError, ValueError):
             width = os.get_terminal_size(stream.fileno()).columns or WIDEST
-            plain = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
+            plain = bool(os.environ.get("NO_COLOR")) or _is_dumb()
             return TextLayout(width, colour=not plain)
         return TextLayout()
 
@@ -75,8 +75,20 @@ class Terminal:
         sys.__stdout__, sys.__stderr__ = self._out, self._err  # type: ignore[misc]
         os.dup2(descriptor, 1)
         os.dup2(descriptor, 2)
+        # As in a child, input() then fails at once, instead of taking the dashboard's keys.
+        sys.stdin = open(os.devnull)  # noqa: SIM115
+
+    def guarded(self) -> contextlib.AbstractContextManager[None]:
+        from hwtui.cli.terminal_guard import guarding
+
+        return guarding(self._err.fileno())
 
     def reclaim_stderr(self) -> None:
         """So that an error of hwtui's own is seen."""
         if sys.stderr and sys.stderr is not self._err:
             os.dup2(self._err.fileno(), 2)
+
+
+def _is_dumb() -> bool:
+    """An editor's or a CI job's terminal, which cannot move its cursor."""
+    return os.environ.get("TERM") == "dumb"

@@ -87,6 +87,26 @@ def test_an_interruption_saves_and_restores(tmp_path, how, number):
     wait_for(lambda: not alive(children))
 
 
+def test_a_workload_in_a_thread_takes_neither_the_keys_nor_the_terminal(tmp_path):
+    what = own("asks"), own("segfaults")
+    with Terminal(tmp_path, "run", *what, "--isolation", "thread", "--timeout", 600) as terminal:
+        assert terminal.exit_code() == -signal.SIGSEGV
+        wait_for(lambda: terminal.read() or "hwtui died" in terminal.afterwards)
+        assert terminal.restored
+
+
+def test_running_a_broken_file_again_says_so_and_the_run_goes_on(tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text("import time\ndef naps(device): return lambda: time.sleep(0.01)")
+    with Terminal(tmp_path, "run", "mine.py:naps", "--seconds", 600) as terminal:
+        terminal.expect("q quit")
+        file.write_text("def naps(:")
+        terminal.press("r")
+        terminal.expect("mine.py is not valid Python")
+        terminal.press("q")
+        assert terminal.exit_code() == 3
+
+
 def test_a_heating_card_is_called_out_live_and_marked_on_the_charts(tmp_path):
     variables = with_cards(tmp_path, [overheating(throttles_at_s=14)], usable=[0])
     with Terminal(
@@ -100,6 +120,12 @@ def test_a_heating_card_is_called_out_live_and_marked_on_the_charts(tmp_path):
         assert re.search(r"cuda:0 .* 87 .*thermal \d+%", terminal.afterwards)
     (thermal,) = (finding for finding in saved(tmp_path)["findings"] if finding["kind"] == "thermal")
     assert thermal["device"] == "cuda:0"
+
+
+def test_a_dumb_terminal_gets_no_dashboard(tmp_path):
+    with Terminal(tmp_path, "replay", env={"TERM": "dumb"}) as terminal:
+        assert (terminal.exit_code(), b"\x1b" in terminal.output) == (0, False)
+        assert b"Verdict" in terminal.output
 
 
 def test_quitting_watch_is_its_normal_end(tmp_path):

@@ -6,10 +6,11 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from hwtui.runner.series import RunSeries
-from hwtui.session.wording import clock_time
+from hwtui.session.wording import clock_time, printable
 from hwtui.tui.panels.header import Progress
 from hwtui.tui.screens.dashboard import SHARED_BINDINGS, DashboardScreen
 from hwtui.tui.view import View
+from hwtui.workloads.catalogue import choose
 
 _WORKLOAD_ACTIONS = ("pause", "skip", "again", "pick", "zoom", "roofline")
 
@@ -76,16 +77,22 @@ class LiveScreen(DashboardScreen):
         self._run.controls.skip()
 
     def action_again(self) -> None:
-        self._series.start_over(self._run.session.settings.what)
+        self._start_over(self._run.session.settings.what)
 
     def action_pick(self) -> None:
         from hwtui.tui.screens.picker import PickerScreen
 
-        def start(what: list[str] | None) -> None:
-            if what:
-                self._series.start_over(what)
+        self.app.push_screen(PickerScreen(self._run.session.settings.what), self._start_over)
 
-        self.app.push_screen(PickerScreen(self._run.session.settings.what), start)
+    def _start_over(self, what: list[str] | None) -> None:
+        if not what:
+            return
+        try:
+            choose(what)
+        except LookupError as error:  # the user's file may have been edited since
+            self.notify(printable(str(error)), severity="error", markup=False)
+        else:
+            self._series.start_over(what)
 
     def action_export(self) -> None:
         self.run_worker(self._export, thread=True)
