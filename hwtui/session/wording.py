@@ -38,7 +38,7 @@ def brief(value: float | None, width: int = 6) -> str:
 
 
 def percent(value: float | None) -> str:
-    return "-" if value is None else f"{value:.{2 if value < 10 else 1}f}"
+    return "-" if value is None else f"{value:.{2 if value < 10 else 1 if value < 999.95 else 0}f}"
 
 
 def device_label(device_id: str) -> str:

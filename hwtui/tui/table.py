@@ -65,6 +65,9 @@ class Table(Painted, can_focus=True):
         if position != self.border_subtitle:
             self.border_subtitle = position
 
+    def start_at(self, row: int, rows_above: int) -> None:
+        self.cursor, self._top = row, max(row - rows_above, 0)
+
     def action_move(self, rows: int) -> None:
         self.cursor = max(min(self.cursor + rows, self.row_count - 1), 0)
         self._announce(opened=False)

@@ -8,11 +8,13 @@ import pytest
 
 from hwtui.analysis.judge import judge
 from hwtui.readers.demo import demo_session
+from hwtui.session.wording import percent
 from hwtui.tui.app import HwtuiApp
 from hwtui.tui.charts import axes
 from hwtui.tui.charts.axes import TimeWindow
 from hwtui.tui.charts.envelope import Envelope
 from hwtui.tui.player import Player
+from hwtui.tui.screens.picker import PickerScreen
 from hwtui.tui.screens.replay import ReplayScreen
 from tests.support import made_up_log, made_up_result, made_up_session
 
@@ -234,3 +236,28 @@ async def test_a_steady_result_under_its_floor_is_not_ticked():
     result.step_ms = [30.0] * len(result.step_ms)
     async with replaying(session, 99) as (app, _):
         assert app.dashboard.results.canvas.text().split()[-3:] == ["366.5", "▲", "LOW"]
+
+
+@pytest.mark.parametrize(("tabs", "picked"), [(0, ["fp32"]), (1, ["fp32"]), (2, [])])
+async def test_enter_in_the_picker_runs_unless_it_is_on_cancel(tabs, picked):
+    answers = []
+    async with replaying(demo_session(), 5) as (app, pilot):
+        await app.push_screen(PickerScreen(["fp32"]), answers.append)
+        await pilot.press(*["tab"] * tabs, "enter")
+        await settle(pilot)
+    assert answers == [picked]
+
+
+async def test_a_long_warm_up_does_not_fill_the_opened_steps():
+    session = made_up_session(made_up_result([10.0] * 100, warmup_ms=[10.0] * 100))
+    async with replaying(session, 9) as (app, pilot):
+        await pilot.press("enter")
+        await settle(pilot)
+        numbers = [line.strip("▌ ").split()[0] for line in app.screen.steps.canvas.text().splitlines()[1:]]
+    assert numbers == [str(number) for number in range(-5, 15)]
+
+
+def test_large_numbers_fit_their_columns_without_an_exponent():
+    labels = [axes.short(value) for value in (12.5, 25_000, 125_000, 5e5, 1.5e6, 2e6)]
+    assert labels == ["12.5", "25000", "125k", "500k", "1.5M", "2M"]
+    assert [percent(value) for value in (999.9, 999.96, 3990.3)] == ["999.9", "1000", "3990"]

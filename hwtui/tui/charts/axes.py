@@ -115,12 +115,11 @@ def _round_up(value: float) -> float:
 
 def short(value: float) -> str:
     for text in (
-        f"{round(value, 9):g}",
-        f"{value:.3g}".removeprefix("0"),
-        f"{value / 1e3:.0f}k",
+        f"{value / 1e6:.3g}M" if abs(value) >= 1e6 else f"{round(value, 9):g}",
+        f"{value:.3g}".removeprefix("0") if abs(value) < 1e5 else f"{value / 1e3:.0f}k",
         f"{value:.0e}",
     ):
-        if len(text) <= LABEL_WIDTH and text != "0k":
+        if len(text) <= LABEL_WIDTH:
             return text
     return "~"
 

@@ -74,5 +74,7 @@ class PickerScreen(ModalScreen[list[str]]):
     def action_run(self) -> None:
         if isinstance(self.focused, Input):
             self.set_focus(self.query_one(SelectionList))
+        elif isinstance(self.focused, Button):
+            self.focused.press()
         else:
             self.dismiss(self._picked)

@@ -23,6 +23,7 @@ from hwtui.tui.screens.notes import NotesScreen
 from hwtui.tui.table import Cell, Column, Table
 
 _REFRESH_S = 1.0
+_WARMUPS_IN_VIEW = 5
 
 
 class ResultScreen(Screen[None]):
@@ -43,7 +44,7 @@ class ResultScreen(Screen[None]):
         self._result, self._session_lock, self._is_live = result, lock, is_live
         self.rate, self.histogram, self.steps = RatePanel(), Histogram(), Table()
         self.steps.border_title = "Steps"
-        self.steps.cursor = len(result.warmup_ms)
+        self.steps.start_at(len(result.warmup_ms), _WARMUPS_IN_VIEW)
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Vertical(self.rate, self.histogram), self.steps)
