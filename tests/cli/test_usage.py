@@ -56,6 +56,12 @@ def test_version(capfd):
     assert (invoke(["--version"]), capfd.readouterr().out) == (0, f"hwtui {__version__}\n")
 
 
+@pytest.mark.parametrize(("arguments", "usage"), [("help", "hwtui [OPTIONS]"), ("help soak", "hwtui soak")])
+def test_help_is_a_command_too(capfd, arguments, usage):
+    assert invoke(arguments.split()) == 0
+    assert capfd.readouterr().out.startswith(f"Usage: {usage}")
+
+
 def test_list_as_json(capfd):
     assert invoke(["list", "--format", "json"]) == 0
     listing = json.loads(capfd.readouterr().out)
