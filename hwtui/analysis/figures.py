@@ -43,7 +43,10 @@ class FigureKeeper:
         exact = final and result.thinned_until_s is None
         result.median_ms = statistics.median(result.step_ms if exact else self._steps.even_sample())
         result.phase_mean_ms = {phase: total / summary.count for phase, total in self._phase_totals.items()}
-        if result.batch_size:
+        if result.batch_size and result.work_per_step and result.unit == "samples/s":
+            # A step may hold several batches, and a batch may be shared by the ranks.
+            result.per_sample_ms = summary.mean_ms / result.work_per_step
+        elif result.batch_size:
             result.per_sample_ms = summary.mean_ms / (
                 result.batch_size * result.calls_per_step * result.ranks
             )

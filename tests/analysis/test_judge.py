@@ -23,6 +23,12 @@ def test_perf_is_all_the_work_over_all_the_time():
     assert (result.per_sample_ms, result.stable) == (1.25, None)
 
 
+@pytest.mark.parametrize(("ranks", "samples"), [(1, 80), (4, 16)], ids=["five-batches", "a-shared-batch"])
+def test_the_time_of_a_sample_agrees_with_the_rate(ranks, samples):
+    made = made_up_result([40.0] * 3, unit="samples/s", work_per_step=samples, batch_size=16, ranks=ranks)
+    assert judged(made).results[0].per_sample_ms == 40 / samples
+
+
 def test_a_burst_is_reported_only_where_it_differs():
     burst, none = judged(
         made_up_result(STEADY, warmup_ms=[90, 8, 8, 8, 10]),
