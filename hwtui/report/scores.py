@@ -48,8 +48,8 @@ def headlines(session: Session) -> list[str]:
         lines.append(f"{_span(shares, 0)}% of {against}, over {counted(len(shares), 'result')}")
     if (milabench := session.scores.milabench) and milabench.score is not None:
         covered = weight_covered(milabench.weight_scored, milabench.weight_total)
-        shrunk = ", shrunk" * any(not row.comparable for row in milabench.rows)
-        lines.append(f"milabench {milabench.score:.2f}, weight {covered}{shrunk}")
+        unlike = ", not comparable" * any(not row.comparable for row in milabench.rows)
+        lines.append(f"milabench {milabench.score:.2f}, weight {covered}{unlike}")
     if composites := [each for each in session.scores.composite if each.score is not None]:
         least = min(composites, key=lambda each: each.weight_scored)
         estimated = any(test.baseline_kind == "tier-estimate" for each in composites for test in each.tests)
@@ -106,7 +106,9 @@ def milabench_caveats(scored: MilabenchScore) -> list[str]:
         "Scored 0, which makes the 2023 Score 0": [
             row.name for row in scored.rows if row.weight and row.score == 0
         ],
-        "Shrunk, so not comparable with milabench's": [row.name for row in scored.rows if not row.comparable],
+        "At another size or precision, so not comparable": [
+            row.name for row in scored.rows if not row.comparable
+        ],
         "Never ended, so in no count": scored.incomplete,
     }
     return notes + [f"{what}: {', '.join(names)}." for what, names in groups.items() if names]

@@ -60,11 +60,8 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
     else:
         task = build(setup)
     batch_size = task.batch_size or setup.batch_size
-    model_fell_back = task.parameters is not None and precision not in (
-        job.settings.precision,
-        workload.precision,
-    )
-    if model_fell_back:
+    other_precision = task.parameters is not None and precision != workload.precision
+    if other_precision and precision != job.settings.precision:
         notes.append(f"in {precision}, as the device has no {workload.precision}: not comparable")
     if task.repeat == "graph" and job.settings.isolation == "thread":
         task.repeat = "loop"  # a capture in one thread makes the CUDA calls of all others fail
@@ -76,7 +73,8 @@ def prepare(job: Job, backend: Backend) -> tuple[Task, Prepared]:
         calls_per_step=calls,
         parameters=task.parameters,
         batch_size=batch_size,
-        comparable=task.comparable and batch_size == asked_batch and not model_fell_back,
+        comparable=task.comparable and batch_size == asked_batch and not other_precision,
+        batch_overridden=asked_batch != workload.batch_size,
         ranks=setup.ranks,
         fits_cache=None if task.bytes is None else task.bytes <= setup.cache_bytes,
         precision=precision,

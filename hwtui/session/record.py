@@ -192,8 +192,10 @@ class Prepared(Struct, kw_only=True):
     # How many devices did the work together, as one job.
     ranks: int = 1
     fits_cache: bool | None = None
-    # False where it was shrunk, so that it is no longer the workload as specified.
+    # False where it was shrunk, or a model ran in another precision: it is not the workload as specified.
     comparable: bool = True
+    # --batch-size changed it. It still compares with references taken at that batch.
+    batch_overridden: bool = False
     notes: list[str] = []
 
 

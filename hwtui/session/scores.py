@@ -99,7 +99,7 @@ class MilabenchRow(Struct, kw_only=True):
     peak_memory_mib: float | None = None
     score: float | None = None
     weight: float = 0.0
-    # False where it was shrunk, so that it is no longer milabench's workload.
+    # False where its size or precision is not milabench's.
     comparable: bool = True
 
 

@@ -116,3 +116,17 @@ def test_the_libraries_workspaces_hold_no_block_of_an_attempt_that_ran_out():
     with torch.cuda.stream(torch.cuda.Stream()):  # one that has no workspace yet
         preparation._halve_until_it_runs(build, Setup(card.device, batch_size=2), card)
     assert held[1] - held[0] < 2**29
+
+
+@pytest.mark.parametrize(
+    ("flags", "comparable", "batch_overridden"),
+    [
+        ({"batch_size": 16, "precision": "fp32"}, True, False),
+        ({"batch_size": 1}, True, True),
+        ({"precision": "bf16"}, False, False),
+    ],
+)
+def test_an_override_is_marked_only_if_it_changes_the_model(monkeypatch, flags, comparable, batch_overridden):
+    monkeypatch.setattr(preparation, "_build", lambda *_: Task(lambda: None, work=1, parameters=1))
+    prepared = prepare(**flags)
+    assert (prepared.comparable, prepared.batch_overridden) == (comparable, batch_overridden)

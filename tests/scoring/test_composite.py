@@ -122,7 +122,12 @@ def test_a_failed_test_scores_0_and_a_skipped_or_shrunk_one_lowers_the_coverage(
         result(DECODE, 5000, comparable=False),
     )
     assert (scored.score, scored.geometric, scored.weight_scored, scored.weight_total) == (50, 0, 2, 4)
-    assert [test.note for test in scored.tests[:4]] == ["", "failed", "skipped", "shrunk, so no baseline"]
+    assert [test.note for test in scored.tests[:4]] == [
+        "",
+        "failed",
+        "skipped",
+        "at another size or precision, so no baseline",
+    ]
 
 
 def test_repeats_give_their_median():

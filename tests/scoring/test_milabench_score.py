@@ -110,7 +110,7 @@ def test_skipped_and_interrupted_rows_are_no_failures():
     assert {
         "Failure rate: 0.00% (PASS)",
         "Weight covered: 2 of 61 (3%)",
-        "Shrunk, so not comparable with milabench's: t5.",
+        "At another size or precision, so not comparable: t5.",
         "Never ended, so in no count: dlrm.",
         "opt-6_7b was skipped: too large",
     } <= set(printed(session_of(gpu(), results)))
@@ -138,3 +138,9 @@ def test_any_session_has_a_table_but_not_a_score():
     assert {"bf16 0 1 678.00 0.0% 0.0% -1 678.000000 0.00", "Score: NaN"} <= set(printed(session))
     assert "\x1b" not in render(session)
     assert "Failure rate: NaN (no row ran)" in printed(session_of(gpu(), []))
+
+
+def test_a_score_at_another_batch_size_says_so():
+    session = session_of(gpu(), [result("t5", 100, batch_overridden=True), result("dlrm", 9)])
+    assert "At another size or precision, so not comparable: t5." in printed(session)
+    assert scores.headlines(session)[0].endswith(", not comparable")

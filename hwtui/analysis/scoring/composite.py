@@ -96,7 +96,7 @@ def _score_test(session: Session, name: str, model: str | None, repeats: list[Re
         fixed = next(iter(test.published[FIXED_DEVICE].values()))
         scored.fixed_pct = succeeded * (percent_of_baseline(scored.value or 0, fixed, test.direction) or 0)
     if baseline is None:
-        scored.note = "no baseline" if result.comparable else "shrunk, so no baseline"
+        scored.note = "no baseline" if result.comparable else "at another size or precision, so no baseline"
         return scored
     scored.baseline, scored.baseline_kind, scored.note = baseline
     if (percent := percent_of_baseline(scored.value or 0, baseline.value, test.direction)) is not None:

@@ -78,7 +78,7 @@ def _row(name: str, processes: list[_Process]) -> MilabenchRow:
         n=len(processes),
         ngpu=max(process.result.ranks for process in processes),
         weight=max(process.weight for process in processes),
-        comparable=all(process.result.comparable for process in processes),
+        comparable=all(each.result.comparable and not each.result.batch_overridden for each in processes),
     )
     memory = _pools(pair for process in processes for pair in process.memory_mib)
     row.peak_memory_mib = max((pool[-1] for pool in memory), default=None)
