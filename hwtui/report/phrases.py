@@ -22,7 +22,7 @@ def result_state(result: Result, *, live: bool = False) -> State:
         if result.started_s is None:
             return State("waiting", "", "quiet")
         if not result.warmup_ms and not result.step_ms:
-            return State("building", "", "info")
+            return State("building" if result.work_per_step is None else "first step", "", "info")
         if not result.step_ms or result.warmup_end_s[-1:] > result.step_end_s[-1:]:
             return State("warm-up", counted(len(result.warmup_ms), "step"), "info")
     elif result.status != "ok":

@@ -96,3 +96,15 @@ def test_help_and_list_stay_light(arguments):
 def test_the_first_frame_waits_for_nothing_heavy():
     modules = modules_after("import hwtui.cli.main, hwtui.cli.sitting, hwtui.tui.app, hwtui.tui.screens.live")
     assert "textual" in modules and not modules & {"torch", "numpy", "plotext", "pynvml", "amdsmi"}
+
+
+def test_ctrl_c_during_the_imports_gives_no_traceback():
+    script = (
+        "import sys, hwtui.__main__ as start\n"
+        "class Interrupting:\n"
+        "    def find_spec(*_): raise KeyboardInterrupt\n"
+        "sys.meta_path.insert(0, Interrupting())\n"
+        "start.main()"
+    )
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (130, "")

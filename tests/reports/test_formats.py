@@ -7,7 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from hwtui.report import formats, outline
-from hwtui.session.record import Source
+from hwtui.report.phrases import result_state
+from hwtui.session.record import Result, Source
 from tests.reports.made_up import result, save, session
 
 MARKUP = [
@@ -117,3 +118,10 @@ def test_the_page_loads_and_runs_nothing(recording):
     assert not {"script", "link", "img", "iframe", "a"} & {tag for tag, _ in shape}
     assert not {"src", "href"} & {name for _, names in shape for name in names}
     assert not re.search(r"url\(|@import|https?:", markup)
+
+
+def test_a_built_row_is_in_its_first_step():
+    row = Result(workload="slow", device="cpu", unit="steps/s", started_s=0.0)
+    assert result_state(row, live=True).word == "building"
+    row.work_per_step = 1
+    assert result_state(row, live=True).word == "first step"

@@ -19,7 +19,7 @@ _FULL = (
 _FULL_WIDTH = sum(column.width + 1 for column in _FULL)
 _COMPACT = (_NAME, _PERF, Column("", 11, numeric=False))
 _UNTROUBLED = ("pass", "plain")
-_SHORTER = {"interrupted": "stopped", "measuring": "running"}
+_SHORTER = {"interrupted": "stopped", "measuring": "running", "first step": "running"}
 
 
 class ResultsTable(Table):
