@@ -261,3 +261,16 @@ def test_large_numbers_fit_their_columns_without_an_exponent():
     labels = [axes.short(value) for value in (12.5, 25_000, 125_000, 5e5, 1.5e6, 2e6)]
     assert labels == ["12.5", "25000", "125k", "500k", "1.5M", "2M"]
     assert [percent(value) for value in (999.9, 999.96, 3990.3)] == ["999.9", "1000", "3990"]
+
+
+async def test_the_page_of_a_second_result_keeps_nothing_of_the_first():
+    first = made_up_result([11.0] * 100, workload="first")
+    second = made_up_result([22.0] * 100, start_s=2, workload="second")
+    async with replaying(made_up_session(first, second), 9) as (app, pilot):
+        await pilot.press("up", "enter", "end")
+        assert "first on cpu" in shown(app) and "100 of 100" in shown(app)
+        await pilot.press("escape")
+        await pilot.resize_terminal(100, 30)
+        await pilot.press("down", "enter")
+        await pilot.pause()
+        assert "second on cpu" in shown(app) and " 1 of 100" in shown(app) and "11.0" not in shown(app)

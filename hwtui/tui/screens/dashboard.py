@@ -12,7 +12,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
 from hwtui.report.phrases import measured_devices
-from hwtui.session.record import Session
+from hwtui.session.record import Result, Session
 from hwtui.tui.canvas import Painted
 from hwtui.tui.charts import axes
 from hwtui.tui.charts.histogram import Histogram
@@ -162,12 +162,20 @@ class DashboardScreen(Screen[None]):
             if event.opened:
                 self._show_overview(False)
         elif event.opened and (result := view.result()) is not None:
-            from hwtui.tui.screens.result import ResultScreen
-
-            self.app.push_screen(ResultScreen(result, self.session_lock(), lambda: view.live))
+            self._open(result)
         else:
             view.chosen_row, view.cursor_s = self.results.cursor, None
         self.draw()
+
+    def _open(self, result: Result) -> None:
+        from hwtui.tui.screens.result import ResultScreen
+
+        if not self.app.is_screen_installed("result"):
+            self.app.install_screen(ResultScreen(), "result")
+        page, view = self.app.get_screen("result", ResultScreen), self.view
+        if page not in self.app.screen_stack:
+            page.look_at(result, self.session_lock(), lambda: view.live)
+            self.app.push_screen(page)
 
     def on_chart_stack_pointed(self, event: ChartStack.Pointed) -> None:
         self.view.cursor_s = min(event.t_s, self.view.now_s)

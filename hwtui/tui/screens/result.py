@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import ClassVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
@@ -29,7 +29,7 @@ _WARMUPS_IN_VIEW = 5
 class ResultScreen(Screen[None]):
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "dismiss", "back"),
+        Binding("escape", "app.pop_screen", "back"),
         Binding("home", "go('first')", "warm-up"),
         Binding("m", "go('slowest')", "slowest step"),
         Binding("end", "go('last')", "last"),
@@ -37,13 +37,16 @@ class ResultScreen(Screen[None]):
         Binding("q", "app.quit", "quit"),
     ]
 
-    def __init__(
-        self, result: Result, lock: AbstractContextManager[object], is_live: Callable[[], bool]
-    ) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._result, self._session_lock, self._is_live = result, lock, is_live
         self.rate, self.histogram, self.steps = RatePanel(), Histogram(), Table()
         self.steps.border_title = "Steps"
+
+    def look_at(
+        self, result: Result, lock: AbstractContextManager[object], is_live: Callable[[], bool]
+    ) -> None:
+        """Call it before each showing. The screen is kept in between, as mounting is most of its cost."""
+        self._result, self._session_lock, self._is_live = result, lock, is_live
         self.steps.start_at(len(result.warmup_ms), _WARMUPS_IN_VIEW)
 
     def compose(self) -> ComposeResult:
@@ -53,9 +56,12 @@ class ResultScreen(Screen[None]):
     def on_mount(self) -> None:
         self.set_interval(_REFRESH_S, self.draw)
 
+    @on(events.ScreenResume)
     @on(Painted.Stale)
     @on(Table.Moved)
     def draw(self) -> None:
+        if not self.is_current or not self.steps.size:
+            return
         result = self._result
         with self._session_lock:
             self.rate.draw_result(result, self._is_live())
