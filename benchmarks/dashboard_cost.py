@@ -1,13 +1,12 @@
-"""What watching costs: step times, CPU, terminal output, key latency and the first frame.
+"""What watching costs: CPU, terminal output, key latency and the first frame.
 
-    python benchmarks/dashboard_cost.py [--pairs 12] [--only steps,cpu,keys,frame]
+    python benchmarks/dashboard_cost.py [--pairs 12] [--only cpu,keys,frame]
 
 The real program runs in a 160x48 pseudo-terminal. s-tui is the peer, if it is on PATH.
 The case with a GPU has its sensors played by the tests' stand-in library.
 """
 
 import argparse
-import json
 import math
 import re
 import shutil
@@ -22,13 +21,13 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.standins.nvml import overheating
-from tests.support import Terminal, saved, with_cards
+from tests.support import Terminal, with_cards
 
 SIZE = (160, 48)
 TRUE_COLOUR = {"COLORTERM": "truecolor"}
 WORKLOAD_FILE = Path(__file__).with_name("launch_bound.py")
 WORKLOAD = f"{WORKLOAD_FILE}:step_on"
-STEP_SECONDS, WATCH_SECONDS = 4, 20
+WATCH_SECONDS = 20
 # Each key, and what shows that it has been answered.
 KEYS = [
     ("cursor", "\x1b[D", rb" \d:\d\d\.\d "),
@@ -43,7 +42,7 @@ def drain(terminal, seconds):
     """Reads without emulating the screen, which would take a core from what is being measured."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and terminal.process.poll() is None:
-        terminal.read(0.2, draw=False)
+        terminal.read(0.05, draw=False)
 
 
 def wait_for_bytes(terminal, wanted):
@@ -57,33 +56,6 @@ def with_interval(values, digits=3):
     half_width = 2.2 * statistics.stdev(values) / math.sqrt(len(values))
     mean, median = statistics.fmean(values), statistics.median(values)
     return f"{mean:.{digits}f} ± {half_width:.{digits}f} (median {median:.{digits}f})"
-
-
-def bare_steps():
-    return json.loads(subprocess.check_output([sys.executable, WORKLOAD_FILE, str(STEP_SECONDS)]))
-
-
-def watched_steps():
-    arguments = ["run", WORKLOAD, "--seconds", STEP_SECONDS, "--warmup", 50, "--threads", 1, "--exit"]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Terminal(folder, *arguments, size=SIZE, env=TRUE_COLOUR) as terminal,
-    ):
-        drain(terminal, 120)
-        return saved(folder)["results"][0]["step_ms"]
-
-
-def step_times(pairs):
-    ratios, stds = [], []
-    for pair in range(pairs):
-        order = (bare_steps, watched_steps) if pair % 2 else (watched_steps, bare_steps)
-        steps = {measure: measure() for measure in order}
-        bare, watched = steps[bare_steps], steps[watched_steps]
-        ratios.append(statistics.fmean(watched) / statistics.fmean(bare))
-        stds.append([100 * statistics.pstdev(ms) / statistics.fmean(ms) for ms in (bare, watched)])
-    print(f"mean step, dashboard / bare loop: {with_interval(ratios)}; target 1.02")
-    print(f"std%, bare loop: {with_interval([bare for bare, _ in stds], 1)}")
-    print(f"std%, dashboard - bare loop: {with_interval([watched - bare for bare, watched in stds], 1)}")
 
 
 def steady_cost(name, terminal):
@@ -164,7 +136,7 @@ def first_frame(pairs):
 
 
 if __name__ == "__main__":
-    parts = {"frame": first_frame, "cpu": cpu_and_output, "keys": key_latency, "steps": step_times}
+    parts = {"frame": first_frame, "cpu": cpu_and_output, "keys": key_latency}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

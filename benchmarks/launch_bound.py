@@ -1,10 +1,11 @@
 """A one-thread workload of many tiny operators: the kind that a busy dashboard disturbs most.
 
-Run as a script, it times that workload in a bare loop for the given seconds and prints the step times.
+Run as a script, it times that workload in a bare loop until SIGTERM, and prints the step times.
 """
 
 import json
-import sys
+import os
+import signal
 import time
 
 import torch
@@ -12,6 +13,8 @@ import torch
 
 def step_on(device):
     torch.set_num_threads(1)
+    # Cores differ in speed, above all virtual ones, so both sides of a comparison get the same.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     values = torch.randn(32, 32, device=device)
 
     def step():
@@ -21,12 +24,13 @@ def step_on(device):
     return step
 
 
-def bare_loop(seconds):
-    step, steps_ms = step_on(torch.device("cpu")), []
+def bare_loop():
+    step, steps_ms, ended = step_on(torch.device("cpu")), [], []
+    signal.signal(signal.SIGTERM, lambda *_: ended.append(True))
     for _ in range(50):
         step()
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    print("warm", flush=True)
+    while not ended:
         start = time.perf_counter_ns()
         step()
         steps_ms.append((time.perf_counter_ns() - start) / 1e6)
@@ -34,4 +38,4 @@ def bare_loop(seconds):
 
 
 if __name__ == "__main__":
-    print(json.dumps(bare_loop(float(sys.argv[1]))))
+    print(json.dumps(bare_loop()))

@@ -8,6 +8,7 @@ with hwtui started from the command line, sensors and all; that needs a quiet on
 
 import argparse
 import json
+import multiprocessing
 import statistics
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from typing import Any
 
 import torch
 
-from hwtui.runner.backend import backend_for
+from hwtui.runner.backend import allow_tf32, backend_for
 from hwtui.runner.pacing import GPU_BUDGET
 from hwtui.runner.preparation import prepare
 from hwtui.runner.protocol import Job
@@ -56,6 +57,16 @@ def bare_loop(side: int, precision: str, device: torch.device) -> Callable[[int]
         return 2 * side**3 * calls / (time.perf_counter() - began) / 1e12
 
     return tflops
+
+
+def bare_run(like: dict[str, Any]) -> float:
+    """For a fresh process, as hwtui's is: where the operands land in memory moves the rate."""
+    if like["threads"]:
+        torch.set_num_threads(like["threads"])
+    allow_tf32(like["precision"] == "tf32")
+    bare = bare_loop(int(like["shape"].partition("x")[0]), like["precision"], torch.device(like["device"]))
+    bare(len(like["warmup_ms"]) * like["calls_per_step"])
+    return bare(like["steps"] * like["calls_per_step"])
 
 
 def show(what: str, ratios: list[float]) -> None:
@@ -98,8 +109,8 @@ def main() -> None:
     ratios = []
     for _ in range(arguments.rounds):
         result = whole_run(precision, device)
-        bare(len(result["warmup_ms"]) * result["calls_per_step"])
-        ratios.append(result["perf"] / bare(result["steps"] * result["calls_per_step"]))
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            ratios.append(result["perf"] / fresh.apply(bare_run, (result,)))
     if len(ratios) > 1:
         show("whole runs", ratios)
 
