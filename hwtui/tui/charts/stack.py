@@ -80,8 +80,9 @@ class ChartStack(Painted):
         room = max(height - _LEAST_STEP_LINES * bool(steps), 0) // _LEAST_PLOT_LINES
         plots = [steps] if steps else []
         if log is not None:
+            at_s = view.reading_time()
             plots += [
-                sensor_plot(channel, view.device, log, self._envelopes, view.reading_time())
+                sensor_plot(channel, view.device, log, self._envelopes, at_s)
                 for channel in channels[: min(room, 4 + (height >= _ROOMY_LINES))]
             ]
         top, plot_rows = 0, list[int]()
