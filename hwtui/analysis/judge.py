@@ -56,9 +56,7 @@ class Judge:
         self.update_figures(final=not so_far)
         for index, keeper in list(self._keepers.items()):
             result = session.results[index]
-            keeper.update_power(
-                [session.sensor_log(name) for name in dict.fromkeys(result.devices or [result.device])]
-            )
+            keeper.update_power([session.sensor_log(name) for name in result.all_devices])
             if result.ended_s is not None and result.ended_s < until_s:
                 del self._keepers[index]
 

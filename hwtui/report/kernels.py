@@ -97,7 +97,7 @@ def _devices_of(session: Session, result: Result) -> list[str]:
         for device in (session.devices if result.spans_nodes else ())
         if device.node != result.node and device.is_cpu == is_cpu(result.device) and device.id not in unusable
     ]
-    return list(dict.fromkeys([result.device, *result.devices, *elsewhere]))
+    return list(dict.fromkeys([*result.all_devices, *elsewhere]))
 
 
 def _checks_on(session: Session, device: str, checked: list[Result]) -> Line:

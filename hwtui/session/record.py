@@ -267,6 +267,11 @@ class Result(Figures, kw_only=True):
         """What to add to the index of a step that follows the thinning, to get its number."""
         return max(self.steps - len(self.step_ms), 0)
 
+    @property
+    def all_devices(self) -> list[str]:
+        """Its own and a joint job's others, each once."""
+        return list(dict.fromkeys([self.device, *self.devices]))
+
     def ran_on(self, device_id: str) -> bool:
         return device_id == self.device or device_id in self.devices
 

@@ -80,7 +80,7 @@ def profile_of(session: Session, label: str) -> Profile:
     repeats: dict[tuple[object, ...], list[Result]] = {}
     for result in session.results:
         repeats.setdefault((result.workload, result.device), []).append(result)
-    ran = {device for result in session.results for device in (result.device, *result.devices)}
+    ran = {device for result in session.results for device in result.all_devices}
     used = [device for device in session.devices if device.id in ran or not (ran or device.is_cpu)]
     devices = used or session.devices
     machine = session.machine

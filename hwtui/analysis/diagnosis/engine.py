@@ -96,7 +96,7 @@ class Engine:
             laps = watch.pace_ms.laps
             watch.advance(until_s, logs.get(result.device), partial(self._causes, result))
             if result.step_ms:
-                self._worked.update((result.device, *result.devices))
+                self._worked.update(result.all_devices)
             if watch.pace_ms.laps > laps:
                 self._speed_outliers.note(watch, device.device)
             if result.ended_s is not None and result.ended_s + _LATE_S < until_s < math.inf:
@@ -108,7 +108,7 @@ class Engine:
     def _causes(self, result: Result, start_s: float, end_s: float) -> int:
         """A joint job goes at the pace of its slowest rank, so what holds back any of them counts."""
         causes = 0
-        for device_id in result.devices or [result.device]:
+        for device_id in result.all_devices:
             causes |= self._watch(device_id).causes(start_s, end_s)
         return causes
 
@@ -117,7 +117,7 @@ class Engine:
         for result in self._waiting:
             if result.step_ms if result.started_s is None else result.started_s <= until_s:
                 # Which of a joint job's devices lost the time cannot be told from its steps.
-                losses = DeviceLosses() if len(set(result.devices)) > 1 else self._watch(result.device).losses
+                losses = DeviceLosses() if len(result.all_devices) > 1 else self._watch(result.device).losses
                 self._running.append(StepWatch(result, losses, imported=self._session.origin == "import"))
             elif result.started_s is not None or result.status == "interrupted":
                 waiting.append(result)
@@ -178,7 +178,7 @@ class Engine:
         """The devices that the session is about: the CPU is otherwise only their host."""
         session = self._session
         if session.results:
-            ids = {name for result in session.results for name in (result.device, *result.devices)}
+            ids = {name for result in session.results for name in result.all_devices}
         else:
             ids = {log.device for log in session.sensors if not is_cpu(log.device)} or {"cpu"}
         return [self._watch(device.id) for device in session.devices if device.id in ids]
